@@ -5,7 +5,7 @@ The modes take turns in short slices. A figure is the median, with the quartiles
 one of its round. Cores differ in speed, so within a round every mode is pinned to the same ones, and the next round
 moves on to others. Processes differ too, by several percent, so --sets repeats it all with new ones and pools the
 slices. The exit status is 1 if a run failed or drew a warning; a missed target is only printed.
-The gpu-bound workload needs about 6 GiB of device memory for each mode.
+All modes run at once, so gpu-bound needs a large card or fewer --modes: about 6 GiB for each, and 25 GiB for memcheck.
 """
 
 import argparse
@@ -33,6 +33,7 @@ from workers import Failure, Launcher, Worker, kill
 
 HERE = Path(__file__).resolve().parent
 WARM_UP_STEPS = 3
+SLOW_SANITIZER_ROUNDS = 3
 
 
 def shuffled(modes: list[str]) -> list[str]:
@@ -110,8 +111,8 @@ class Bench:
         samples: dict[str, dict[int, float]] = {mode: {} for mode in counts}
         for turn in range(self.rounds):
             for mode in shuffled([mode for mode in counts if mode in self.workers]):
-                # Where a single step outlasts a slice, a few of them must do.
-                if turn >= 3 and counts[mode] == 1 and sum(samples[mode].values()) > self.rounds * length:
+                # Under compute-sanitizer a step can outlast a slice, and each of gpu-bound's keeps 2.6 GiB for good.
+                if turn >= SLOW_SANITIZER_ROUNDS and self.modes[mode].tool == "sanitizer" and counts[mode] == 1:
                     continue
                 with self.worker(mode, name) as worker:
                     worker.pin(cores_for(first_turn + turn, WORKLOADS[name].cores))

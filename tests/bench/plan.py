@@ -42,7 +42,6 @@ class Workload:
 
 USUAL = ("control", "cudawatch", "blocking", "memcheck")
 PARTS = ("blame-off", "cupti-off")
-GUARDED = ("guard", "memcheck-uncached")
 LOADS = ("cudawatch", "preload", "cupti-off")
 
 WORKLOADS = {
@@ -57,10 +56,14 @@ WORKLOADS = {
     "start-cuda": Workload("start-up", "until the first kernel has run", LOADS, {"cudawatch": 0.05, "preload": 0.05}),
     "start-other": Workload("start-up", "all of `true`, which never uses CUDA", ("preload",), {"preload": 0.001}),
     "launch-bound": Workload(
-        "torch", "a small transformer's step", USUAL + PARTS + GUARDED, {"cudawatch": 1.15}, cores=4
+        "torch",
+        "a small transformer's step",
+        (*USUAL, *PARTS, "guard", "memcheck-uncached"),
+        {"cudawatch": 1.15},
+        cores=4,
     ),
     "gpu-bound": Workload(
-        "torch", "a large transformer's step", (*USUAL, "dump", *GUARDED), {"cudawatch": 1.02, "dump": 1.02}, cores=4
+        "torch", "a large transformer's step", (*USUAL, "dump", "guard"), {"cudawatch": 1.02, "dump": 1.02}, cores=4
     ),
 }
 

@@ -57,9 +57,10 @@ def main() -> None:
         if name not in trainings:
             trainings[name] = Training(SHAPES[name])
         start = time.perf_counter()
-        losses = [trainings[name].step() for _ in range(int(count))]
+        for _ in range(int(count)):
+            loss = trainings[name].step()
         torch.cuda.synchronize()
-        reply(seconds=time.perf_counter() - start, loss=losses[-1].item())
+        reply(seconds=time.perf_counter() - start, loss=loss.item())
 
 
 if __name__ == "__main__":
