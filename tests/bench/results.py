@@ -102,7 +102,9 @@ def loss_lines(results: Results) -> Iterator[str]:
 def memory_lines(results: Results) -> Iterator[str]:
     for program, modes in results.memory.items():
         base = modes.get("unwatched", {})
-        for mode in [mode for mode in ("cudawatch", "cupti-off") if base and mode in modes]:
+        # A second PyTorch model takes hundreds of MiB, so only a mode that trained the same ones can be compared.
+        alike = [mode for mode in modes if program != "PyTorch" or all(mode in of for of in results.losses.values())]
+        for mode in [mode for mode in ("cudawatch", "cupti-off") if base and mode in alike]:
             added = {key: (size - base[key]) / 2**20 for key, size in modes[mode].items()}
             anonymous = f", {added['RssAnon']:+.1f} of it anonymous" if "RssAnon" in added else ""
             scope = "with CUPTI's" if mode == "cudawatch" else "with --cupti off"
