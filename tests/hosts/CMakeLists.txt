@@ -4,7 +4,6 @@ if(CUDAWATCH_SANITIZE)
   return()
 endif()
 
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 find_package(Java 17 QUIET COMPONENTS Development)
 find_program(OCTAVE octave-cli)
 find_program(MKOCTFILE mkoctfile)
@@ -12,14 +11,14 @@ set(CUDAWATCH_TEST_PYTHONS "" CACHE STRING "Interpreters to test, besides those 
 set(CUDAWATCH_TEST_PREFIX ${PROJECT_BINARY_DIR} CACHE PATH "The tree that the hosts run under, such as an unpacked package")
 
 set(hosts_built ${CMAKE_CURRENT_BINARY_DIR})
+set(host_pytest ${pytest} --prefix=${CUDAWATCH_TEST_PREFIX} --nvcc=${NVCC})
 add_custom_target(host_tests)
 add_dependencies(host_tests simulator host_probe)
 
 function(add_host_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;WITH")
   add_test(NAME hosts.${name} COMMAND ${test_COMMAND} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set(variables HOSTS_BUILT=${hosts_built} HOSTS_SIMULATOR=${CUDAWATCH_SIM_DIR} HOSTS_PREFIX=${CUDAWATCH_TEST_PREFIX}
-                HOST_PROBE=$<TARGET_FILE:host_probe> PYTHONDONTWRITEBYTECODE=1 LC_ALL=C.UTF-8 ${test_WITH})
+  set(variables HOST_PROBE=$<TARGET_FILE:host_probe> PYTHONDONTWRITEBYTECODE=1 LC_ALL=C.UTF-8 ${test_WITH})
   set_tests_properties(hosts.${name} PROPERTIES ENVIRONMENT "${variables}" LABELS hosts TIMEOUT 300)
 endfunction()
 
@@ -33,11 +32,10 @@ include(pythons.cmake)
 include(jvms.cmake)
 
 add_subdirectory(matlab)
-add_host_test(matlab COMMAND Python3::Interpreter matlab_test.py)
+add_host_test(matlab COMMAND ${host_pytest} test_matlab.py)
 
 if(OCTAVE AND MKOCTFILE)
-  add_host_test(octave COMMAND Python3::Interpreter octave_test.py
-                WITH HOSTS_OCTAVE=${OCTAVE} HOSTS_MKOCTFILE=${MKOCTFILE} HOSTS_NVCC=${NVCC})
+  add_host_test(octave COMMAND ${host_pytest} test_octave.py WITH HOSTS_OCTAVE=${OCTAVE} HOSTS_MKOCTFILE=${MKOCTFILE})
 else()
   message(STATUS "Octave is not tested: octave-cli or mkoctfile was not found")
 endif()

@@ -10,11 +10,4 @@ add_custom_command(
 add_custom_target(test_programs ALL DEPENDS programs.stamp)
 add_dependencies(test_programs simulator)
 
-file(GLOB modules CONFIGURE_DEPENDS test_*.py)
-foreach(module ${modules})
-  get_filename_component(module ${module} NAME_WE)
-  add_test(NAME programs.${module}
-           COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run.py ${PROJECT_BINARY_DIR} ${module}.
-                   --sanitize=${CUDAWATCH_SANITIZE} --jobs 2)
-  set_tests_properties(programs.${module} PROPERTIES LABELS programs)
-endforeach()
+add_pytest_modules(programs ${CMAKE_CURRENT_SOURCE_DIR} 1500 --numprocesses=2)
