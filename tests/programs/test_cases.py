@@ -10,6 +10,20 @@ from harness import PROGRAMS, places, program, settings, words_of
 SEVERITIES = ("error", "warning", "note")
 ABOUT_A_FINDING = ("kernel", "says", "lacks", "count", "certain", "related")
 ABOUT_A_CASE = ("options", "simulator", "totals", "allows", "status", "changes", "alone", "driven", "watched")
+# These mark no line for their finding, so its stack need only pass through the case. Any other must mark one.
+UNMARKED = {
+    "fault_beside_a_busy_stream",
+    "fault_inside_a_graph",
+    "fault_with_blame_off",
+    "growth_counts_all_that_its_call_site_holds",
+    "guard_slack_written_beside_another_stream",
+    "nan_in_bfloats",
+    "nan_in_doubles",
+    "nan_in_halves",
+    "only_chosen_kernels",
+    "overflow_beside_another_stream",
+    "pointer_in_a_struct_with_its_type_given",
+}
 
 
 @dataclass
@@ -32,6 +46,9 @@ class Case:
         marked = [number for number, line in lines if line.endswith(f"// <- {marker}")]
         assert marked, f"no line of {self.name} ends in `// <- {marker}`"
         return self.source, marked[0]
+
+    def all_places(self):
+        return {(self.source, number) for number, _ in enumerate(self.body.splitlines(), self.line)}
 
 
 def cases_in(path):
@@ -86,7 +103,9 @@ def check_finding(case, expected, outcome):
         assert not says(text, expected["lacks"]), f"{finding['rule']} says /{expected['lacks']}/ in: {text}"
     if "count" in expected:
         assert finding["count"] == int(expected["count"])
-    if f"// <- {finding['rule']}" in case.body:
+    if case.name in UNMARKED:
+        assert case.all_places() & set(places(finding["stack"]))
+    elif finding["rule"] != "coverage" or "// <- coverage" in case.body:  # most such notes are about the whole run
         assert case.place(finding["rule"]) in places(finding["stack"])
     related = [place for other in finding["related"] for place in places(other["stack"])]
     for marker in expected.get("related", "").split():
