@@ -8,6 +8,9 @@ import stat
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -21,17 +24,34 @@ def size(quick, full, gpu=None):
     return full if settings.full else quick if settings.simulator or gpu is None else gpu
 
 
+def finish_with_peak(process):
+    """The outcome, and the peak of resident bytes. That is sampled too, as a sandbox's kernel may keep no VmHWM."""
+    samples = []
+    with ThreadPoolExecutor(1) as pool:
+        finishing = pool.submit(process.finish)
+        while not finishing.done():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                samples += re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            time.sleep(0.005)
+    outcome = finishing.result()
+    assert outcome.status == 0
+    peak_kib = max(map(int, re.findall(r"VmHWM:\s+(\d+)", outcome.stdout) or samples), default=0)
+    assert peak_kib > 0, "resident memory could not be read"
+    return outcome, 1024 * peak_kib
+
+
 @pytest.fixture
-def measure(watch, execute):
+def measure(start):
     """Gives the watched outcome, and how much higher watching made the peak of resident memory."""
 
     def run(case, count):
-        command = program("cases", case, count)
-        outcome = watch(command, "preload", ("--log-level", "off"))
-        assert outcome.status == 0
+        command, quiet = program("cases", case, count), ["--log-level", "off"]
+        outcome, watched = finish_with_peak(start(command, "preload", quiet))
         if not settings.simulator:
-            return outcome, 0  # there, CUPTI's own memory would be counted too
-        return outcome, 1024 * (outcome.number_after("VmHWM:") - execute(command).number_after("VmHWM:"))
+            # The real CUPTI's memory is not cudawatch's own.
+            _, watched = finish_with_peak(start(command, "preload", [*quiet, "--cupti", "off"]))
+        _, unwatched = finish_with_peak(start(command, load=None))
+        return outcome, watched - unwatched
 
     return run
 
