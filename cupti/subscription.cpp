@@ -2,6 +2,7 @@
 
 #include <cupti.h>
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <cstring>
@@ -100,6 +101,7 @@ std::string subscribe(const std::vector<std::string>& libraries, Listener listen
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return "another tool holds it";
   if (result != CUPTI_SUCCESS) return text("{} refused with error {}", *library, static_cast<int>(result));
   switch_locked(wanted, true);
+  pthread_atfork(nullptr, nullptr, [] { active = false; });
   active = true;
   return {};
 }

@@ -1,6 +1,6 @@
 #pragma once
-// The process's one CUPTI subscription. CUPTI is loaded at run time and never unloaded; a forked child must not call
-// anything here but is_active().
+// The process's one CUPTI subscription. CUPTI is loaded at run time and never unloaded. In a forked child it is not
+// active, and the child must not subscribe or hand it over.
 #include <cstdint>
 #include <string>
 #include <string_view>

@@ -1,14 +1,21 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+# The layers that know nothing of being preloaded, so that tests can link them and feed them events.
+file(GLOB_RECURSE part_sources CONFIGURE_DEPENDS platform/*.cpp stacks/*.cpp track/*.cpp blame/*.cpp checks/*.cpp
+                                                 decode/*.cpp)
+add_library(cudawatch_parts STATIC ${part_sources})
+build_by_folder(cudawatch_parts ${part_sources})
+target_link_libraries(cudawatch_parts PUBLIC cudawatch_cupti cudawatch_core cuda_headers ${CMAKE_DL_LIBS})
+
+# spdlog's headers alone, so that its copy stays hidden inside the library.
+target_include_directories(cudawatch_parts SYSTEM
+                           PRIVATE $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(cudawatch_parts PRIVATE SPDLOG_FMT_EXTERNAL SPDLOG_NO_TLS)
+
+file(GLOB sources CONFIGURE_DEPENDS process/*.cpp intercept/*.cpp)
 add_library(cudawatch SHARED ${sources})
 set_target_properties(cudawatch PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUDAWATCH_LIB_DIR}
                                            LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 build_by_folder(cudawatch ${sources})
-target_link_libraries(cudawatch PRIVATE cudawatch_cupti cudawatch_core cuda_headers ${CMAKE_DL_LIBS})
-
-# spdlog's headers alone, so that its copy stays hidden inside the library.
-target_include_directories(cudawatch SYSTEM
-                           PRIVATE $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_definitions(cudawatch PRIVATE SPDLOG_FMT_EXTERNAL SPDLOG_NO_TLS)
+target_link_libraries(cudawatch PRIVATE cudawatch_parts)
 
 # The driver keeps pointers into the library, so it can never be unloaded.
 target_link_options(cudawatch PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

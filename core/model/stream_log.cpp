@@ -18,6 +18,11 @@ std::atomic<size_t> ring_entries = 0;
 
 StreamLog::~StreamLog() { ring_entries -= ring_.size(); }
 
+void StreamLog::count_marks_at(uint32_t* counter) {
+  const std::lock_guard lock(mutex_);
+  counter_ = counter;
+}
+
 uint64_t StreamLog::finished() const {
   if (counter_ == nullptr) return known_finished_;
   // The counter holds the low half of a sequence number that is at most last().

@@ -33,11 +33,13 @@ enum class StreamKind { legacy, blocking, non_blocking };
 // One stream's submissions that are not known to have finished.
 class StreamLog {
  public:
-  // `counter` is where the GPU writes marks; null if there are none.
-  explicit StreamLog(uint32_t* counter) : counter_(counter) {}
+  StreamLog() = default;
   ~StreamLog();
   StreamLog(const StreamLog&) = delete;
   StreamLog& operator=(const StreamLog&) = delete;
+
+  // Gives it the counter to which the GPU writes marks, before the first marked submission.
+  void count_marks_at(uint32_t* counter);
 
   // Call before the driver sees the launch: another thread may learn of its fault at once. Returns its sequence.
   uint64_t push(const Submission& submission);
@@ -71,7 +73,7 @@ class StreamLog {
   void make_room(bool marked);
   void drop_finished_graphs();
 
-  uint32_t* counter_;
+  uint32_t* counter_ = nullptr;
   mutable SpinLock mutex_;
   std::vector<Submission> ring_;
   size_t held_ = 0;

@@ -1,43 +1,33 @@
 #include "shim/decode/runtime.h"
 
-#include "shim/decode/dispatch.h"
-#include "shim/decode/refusals.h"
+#include <cuda_runtime_api.h>
+#include <cupti_runtime_cbid.h>
+#include <generated_cuda_runtime_api_meta.h>
 
-namespace cudawatch {
-namespace {
+namespace cudawatch::decode {
 
-struct Ended {
-  RuntimeCall call;
-  const RuntimeFacts& facts;
-};
-
-void decode_failure(Call& call, const void* parameters) {
-  const auto& [ended, facts] = *static_cast<const Ended*>(parameters);
-  if (facts.shape && !ended.launched) report_refusal_by_runtime(call, ended, *facts.shape);
-  // A static destructor's free comes after the runtime has shut down. The program did its part.
-  if (facts.freed != nullptr && call.forward() == CUDA_ERROR_DEINITIALIZED) {
-    for (const bool on_host : {false, true}) call.watch.model.memory.release(number_of(facts.freed), on_host, {});
+event::RuntimeFailure runtime_failure(const cupti::Event& call) {
+  if (call.parameters == nullptr) return {};
+  switch (call.id) {
+    case CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000:
+    case CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_ptsz_v7000: {
+      const auto& p = *static_cast<const cudaLaunchKernel_v7000_params*>(call.parameters);
+      return {.launch = shape_of(p.gridDim, p.blockDim, p.sharedMem)};
+    }
+    case CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernelExC_v11060:
+    case CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernelExC_ptsz_v11060: {
+      const auto* config = static_cast<const cudaLaunchKernelExC_v11060_params*>(call.parameters)->config;
+      if (config == nullptr) return {};
+      return {.launch = shape_of(config->gridDim, config->blockDim, config->dynamicSmemBytes)};
+    }
+    case CUPTI_RUNTIME_TRACE_CBID_cudaFree_v3020:
+    case CUPTI_RUNTIME_TRACE_CBID_cudaFreeHost_v3020:
+    case CUPTI_RUNTIME_TRACE_CBID_cudaFreeAsync_v11020:
+    case CUPTI_RUNTIME_TRACE_CBID_cudaFreeAsync_ptsz_v11020:
+      return {.freed = number_of(static_cast<const cudaFree_v3020_params*>(call.parameters)->devPtr)};
+    default:
+      return {};
   }
 }
 
-}  // namespace
-
-bool enter_runtime(Thread& thread, const RuntimeCall& call) noexcept {
-  if (thread.is_in_runtime_call()) return false;
-  thread.runtime = call;
-  return true;
-}
-
-void leave_runtime(Thread& thread, int result, const RuntimeFacts& facts) noexcept {
-  const Ended ended{std::exchange(thread.runtime, {}), facts};
-  if (result == 0 || result == not_ready || ended.call.explained || ended.call.name == nullptr) return;
-  observe(thread, {ended.call.name, 0, decode_failure}, &ended, static_cast<CUresult>(result));
-}
-
-void note_error_read(Thread& thread) noexcept {
-  if (thread.unread_launches.empty()) return;
-  const auto decode = [](Call& call, const void*) { settle_refusals(call, rules::ErrorFate::read); };
-  observe(thread, {"cudaGetLastError", 0, decode}, nullptr, CUDA_SUCCESS);
-}
-
-}  // namespace cudawatch
+}  // namespace cudawatch::decode

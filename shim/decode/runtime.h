@@ -1,20 +1,16 @@
 #pragma once
-// Runtime calls, from CUPTI or from the wrappers of a shared cudart. The driver calls under them do the counting.
-#include "shim/thread.h"
+#include <vector_types.h>
 
-namespace cudawatch {
+#include "cupti/subscription.h"
+#include "shim/track/events.h"
+
+namespace cudawatch::decode {
+
+inline LaunchShape shape_of(dim3 grid, dim3 block, size_t shared_bytes) {
+  return {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, {}, static_cast<uint32_t>(shared_bytes)};
+}
 
 // What matters of a runtime call's arguments if it fails before it reaches the driver.
-struct RuntimeFacts {
-  std::optional<LaunchShape> shape;
-  const void* freed = nullptr;
-};
+event::RuntimeFailure runtime_failure(const cupti::Event& call);
 
-// False if the thread is already in one, as when both sources see the same call.
-bool enter_runtime(Thread& thread, const RuntimeCall& call) noexcept;
-void leave_runtime(Thread& thread, int result, const RuntimeFacts& facts) noexcept;
-
-// cudaGetLastError has given the program an error.
-void note_error_read(Thread& thread) noexcept;
-
-}  // namespace cudawatch
+}  // namespace cudawatch::decode

@@ -2,9 +2,6 @@
 
 #include <cstdlib>
 
-#include "shim/decode/faults.h"
-#include "shim/decode/pools.h"
-#include "shim/decode/pressure.h"
 #include "shim/process/final_report.h"
 #include "shim/process/identity.h"
 #include "shim/process/lifetime.h"
@@ -14,28 +11,17 @@ namespace {
 
 void last_look() {
   Watch* watch = current_watch();
-  if (watch == nullptr || Inside::now()) return;
-  as_our_own([&] {
-    deep::await_dump(*watch);
-    watch->contexts.visit_each([&](LiveContext& context) {
-      check_for_unseen_fault(*watch, context);
-      if (watch->deep) watch->deep->at_exit(context);
-    });
-    refresh_pools(*watch);
-  });
+  if (watch == nullptr || ReentryGuard::is_held()) return;
+  as_our_own([&] { watch->take_last_look(); });
 }
 
 void finish(int status, void*) {
   Watch* watch = watch_to_report();
   // exit() in a signal handler may have interrupted us with a lock held. The journal then stands as after a kill.
-  if (watch == nullptr || Inside::in_our_own_code()) return;
+  if (watch == nullptr || ReentryGuard::is_in_our_code()) return;
   bool passed = false;
   as_our_own([&] {
-    if (current_watch() != nullptr) {
-      if (watch->options.blame == Blame::dump) deep::stop_dumps(*watch);
-      settle_peak(*watch);
-      watch->model.memory.draw_peaks();
-    }
+    if (current_watch() != nullptr) watch->finish();
     watch->model.journal.finish(status);
     // `cudawatch run` can report only what reached the disk.
     const bool left_to_run = is_part_of_a_run() && !watch->model.journal.whole_file().empty();

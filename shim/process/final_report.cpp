@@ -8,10 +8,10 @@
 
 #include "core/journal/reader.h"
 #include "core/rules/state_rules.h"
-#include "shim/load/modules.h"
+#include "shim/platform/log.h"
+#include "shim/platform/modules.h"
+#include "shim/platform/signals.h"
 #include "shim/process/identity.h"
-#include "shim/process/log.h"
-#include "shim/process/signals.h"
 
 namespace cudawatch {
 namespace {

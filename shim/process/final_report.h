@@ -1,5 +1,5 @@
 #pragma once
-#include "shim/watch.h"
+#include "shim/process/watch.h"
 
 namespace cudawatch {
 

@@ -10,7 +10,7 @@
 #include "core/hash.h"
 #include "core/process.h"
 #include "core/text.h"
-#include "shim/process/log.h"
+#include "shim/platform/log.h"
 
 namespace cudawatch {
 namespace {

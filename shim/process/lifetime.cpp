@@ -2,9 +2,8 @@
 
 #include <pthread.h>
 
-#include "shim/decode/failures.h"
+#include "shim/platform/log.h"
 #include "shim/process/identity.h"
-#include "shim/process/log.h"
 
 namespace cudawatch {
 namespace {
@@ -52,20 +51,7 @@ bool only_tidies(std::string_view api) {
          holds(api, "Unregister") || holds(api, "Reset") || holds(api, "SetDevice");
 }
 
-bool is_switched_on(const char* variable) {
-  const char* value = getenv(variable);
-  return value != nullptr && value[0] == '1';
-}
-
 }  // namespace
-
-Watch::Watch(Options chosen, ProcessInfo identity)
-    : options(std::move(chosen)),
-      process(std::move(identity)),
-      model(options.output, process, log::announce, log::warning),
-      stacks(model),
-      launches_block(is_switched_on("CUDA_LAUNCH_BLOCKING")),
-      deep(deep::make_checks(*this)) {}
 
 Watch* current_watch() { return active.load(std::memory_order_acquire); }
 
@@ -93,10 +79,11 @@ void report_call_after_fork(Thread& thread, std::string_view api, int code) {
   if (code != not_initialized || stopped || rules::only_asks(api) || only_tidies(api)) return;
   Watch& watch = open_watch();
   if (fork_finding != nullptr) return watch.model.findings.fold_later_error(fork_finding);
-  const FailedCall call{api, code, "CUDA_ERROR_NOT_INITIALIZED", watch.stacks.current(thread.unwinder)};
+  const FailedCall call{api, code, "CUDA_ERROR_NOT_INITIALIZED", watch.tracker.stacks.current(thread)};
   const FirstCall* first = first_call;
-  fork_finding = watch.model.findings.report(rules::fork_after_init(
-      call, first != nullptr ? first->api : "cuInit", first != nullptr ? watch.stacks.add(first->frames) : StackId{}));
+  fork_finding = watch.model.findings.report(
+      rules::fork_after_init(call, first != nullptr ? first->api : "cuInit",
+                             first != nullptr ? watch.tracker.stacks.add(first->frames) : StackId{}));
 }
 
 void give_up(const std::exception& why) noexcept {

@@ -1,7 +1,7 @@
 #pragma once
 // When watching starts and stops, and what a fork does to it.
-#include "shim/thread.h"
-#include "shim/watch.h"
+#include "shim/platform/thread.h"
+#include "shim/process/watch.h"
 
 namespace cudawatch {
 
@@ -24,7 +24,7 @@ void give_up(const std::exception& why) noexcept;
 // Runs code of ours: CUDA calls pass straight through meanwhile, and no failure gets out.
 template <class Action>
 void as_our_own(Action action) {
-  const Inside inside;
+  const ReentryGuard guard;
   try {
     action();
   } catch (const std::exception& failure) {

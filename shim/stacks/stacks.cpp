@@ -1,6 +1,7 @@
 #include "shim/stacks/stacks.h"
 
-#include "shim/load/modules.h"
+#include "shim/platform/modules.h"
+#include "shim/stacks/unwinder.h"
 
 namespace cudawatch {
 namespace {
@@ -10,8 +11,8 @@ constexpr uint32_t dropped = 2 * caps::stacks;
 
 }  // namespace
 
-StackId Stacks::current(Unwinder& unwinder) {
-  const uint64_t native = unwinder.key(unload_epoch());
+StackId Stacks::current(Thread& thread) {
+  const uint64_t native = thread.get<Unwinder>().key(unload_epoch());
   if (const uint32_t known = recent_.find(mix(native, hosts::stack_key()))) {
     return known == dropped ? StackId::none : static_cast<StackId>(known);
   }

@@ -1,7 +1,7 @@
 #pragma once
 #include "core/model/model.h"
-#include "shim/hosts/host_stack.h"
-#include "shim/stacks/unwinder.h"
+#include "shim/platform/thread.h"
+#include "shim/stacks/host_stack.h"
 
 namespace cudawatch {
 
@@ -11,7 +11,7 @@ class Stacks {
   explicit Stacks(Model& model) : model_(model) {}
 
   // Takes no lock for a stack that it has seen. Call it with no lock held, since a new one may need the loader's.
-  StackId current(Unwinder& unwinder);
+  StackId current(Thread& thread);
 
   static std::vector<hosts::MergedFrame> frames();
   StackId add(const std::vector<hosts::MergedFrame>& frames);

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "core/hash.h"
-#include "shim/load/native_frames.h"
+#include "shim/stacks/native_frames.h"
 
 namespace cudawatch {
 namespace {

@@ -22,11 +22,8 @@ function(add_host_test name)
   set_tests_properties(hosts.${name} PROPERTIES ENVIRONMENT "${variables}" LABELS hosts TIMEOUT 300)
 endfunction()
 
-file(GLOB host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/shim/hosts/*.cpp)
-add_library(host_probe MODULE stacks/probe.cpp ${host_sources} ${PROJECT_SOURCE_DIR}/shim/load/modules.cpp
-                              ${PROJECT_SOURCE_DIR}/shim/load/native_frames.cpp)
-target_include_directories(host_probe PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(host_probe PRIVATE cudawatch_core Threads::Threads ${CMAKE_DL_LIBS})
+add_library(host_probe MODULE stacks/probe.cpp)
+target_link_libraries(host_probe PRIVATE cudawatch_parts)
 
 include(pythons.cmake)
 include(jvms.cmake)

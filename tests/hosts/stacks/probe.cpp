@@ -11,7 +11,7 @@
 #include <shared_mutex>
 #include <thread>
 
-#include "shim/hosts/host_stack.h"
+#include "shim/stacks/host_stack.h"
 
 namespace hosts = cudawatch::hosts;
 

@@ -2,8 +2,8 @@
 #include <jni.h>
 #include <jvmti.h>
 
-#include "shim/hosts/host_stack.h"
-#include "shim/hosts/java_abi.h"
+#include "shim/stacks/host_stack.h"
+#include "shim/stacks/java_abi.h"
 #include "tests/hosts/stacks/probe.h"
 
 namespace hosts = cudawatch::hosts;

@@ -1,0 +1,41 @@
+#pragma once
+#include "shim/track/tracker.h"
+
+namespace cudawatch {
+
+// Blames a kernel for an error that kills a context, and folds the errors that follow into that finding.
+class Faults {
+ public:
+  Faults(Tracker& tracker, const rules::Rerun& rerun)
+      : tracker_(tracker),
+        rerun_(rerun),
+        waits_after_launches_(rerun.options.blame == Blame::sync && !tracker.streams.launches_block()) {}
+
+  void after(Call& call, const event::Failure& failure);
+  void after(Call& call, const event::Submit& submit) {
+    if (waits_after_launches_ && submit.runs && call.succeeded()) wait_for(submit);
+  }
+  void on(const event::ContextClosing& closing);
+  void on(const event::Exiting& exiting) { look_for_unseen(exiting.context); }
+
+  // For a GPU core dump, during which no CUDA call may be made: every context's unfinished work is suspect.
+  void report_dumped() { report({}, SeenBy::core_dump, nullptr); }
+
+ private:
+  using SeenBy = rules::Fault::SeenBy;
+
+  void wait_for(const event::Submit& submit);
+  void look_for_unseen(const LiveContext& context);
+  std::vector<ContextRef> dead_contexts(SeenBy seen_by, const LiveContext* suspected) const;
+
+  // `suspected` stands in if the driver does not say which context died; it may be null.
+  void report(const FailedCall& call, SeenBy seen_by, const LiveContext* suspected);
+
+  Tracker& tracker_;
+  const rules::Rerun rerun_;
+  const bool waits_after_launches_;
+  std::mutex blaming_;
+  std::atomic<FindingLog::Handle> latest_ = nullptr;
+};
+
+}  // namespace cudawatch

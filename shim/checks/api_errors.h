@@ -1,0 +1,22 @@
+#pragma once
+#include "core/model/model.h"
+#include "core/rules/rules.h"
+#include "shim/track/call.h"
+
+namespace cudawatch {
+
+// Reports the failures that no other check has explained.
+class ApiErrors {
+ public:
+  explicit ApiErrors(const StackTable& stacks) : stacks_(stacks) {}
+
+  void after(Call& call, const event::Failure& failure) const {
+    if (!failure.is_final || call.is_explained()) return;
+    call.explain(rules::api_error(call.failure(), stacks_.origin(call.stack())));
+  }
+
+ private:
+  const StackTable& stacks_;
+};
+
+}  // namespace cudawatch

@@ -1,0 +1,32 @@
+#pragma once
+#include "shim/track/call.h"
+
+namespace cudawatch {
+
+// Says what is lost for work that only CUPTI saw.
+class UnwrappedCalls {
+ public:
+  explicit UnwrappedCalls(FindingLog& findings) : findings_(findings) {}
+
+  void after(Call& call, const event::Submit& submit) {
+    if (!call.is_wrapped() && submit.runs) note();
+  }
+  void after(Call& call, const event::Allocate& allocate) {
+    if (!call.is_wrapped() && allocate.counted_in != nullptr) note();
+  }
+
+ private:
+  void note() {
+    if (has_noted_.load(std::memory_order_relaxed) || has_noted_.exchange(true)) return;
+    findings_.note_gap(
+        "wrappers",
+        "some calls were seen only through CUPTI, since the library was not preloaded or their caller was loaded with "
+        "RTLD_DEEPBIND; they get no progress marks, --memory-limit or deep checks",
+        "use LD_PRELOAD or `cudawatch run`; where that is not enough, --blame sync names a kernel that faults");
+  }
+
+  FindingLog& findings_;
+  std::atomic<bool> has_noted_ = false;
+};
+
+}  // namespace cudawatch

@@ -1,0 +1,66 @@
+#include "shim/checks/use_after_free.h"
+
+#include "shim/checks/guard/guards.h"
+#include "shim/platform/modules.h"
+
+namespace cudawatch {
+namespace {
+
+// Module globals, imported memory and the host's own heap all reuse addresses where the model cannot see.
+bool is_in_use_again(uint64_t pointer) {
+  unsigned type = 0;
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  void* value = &type;
+  return (driver.cuPointerGetAttributes(1, &attribute, &value, pointer) == CUDA_SUCCESS && type != 0) ||
+         is_readable(pointer);
+}
+
+}  // namespace
+
+std::optional<Buffer> UseAfterFree::freed_buffer_at(uint64_t pointer) const {
+  const std::optional<Buffer> buffer = model_.memory.freed_at(pointer);
+  if (!buffer) return std::nullopt;
+  // A guard keeps the range for itself, and may keep it mapped for a moment after the free.
+  if (guards_ != nullptr && guards_->owns(pointer)) return buffer;
+  // Another thread may be between its free in the model and the driver's, so the range is kept.
+  return is_in_use_again(pointer) ? std::nullopt : buffer;
+}
+
+void UseAfterFree::before(Call&, const event::Launch& launch) {
+  if (launch.runs) check(launch.work->launch, launch.stream, std::nullopt);
+}
+
+void UseAfterFree::before(Call& call, const event::LaunchGraph& launch) {
+  if (!launch.follows_frees) return;
+  for (const Graph::Node& node : launch.work->graph->nodes) {
+    if (node.enabled) check(node.launch, launch.stream, call.stack());
+  }
+}
+
+void UseAfterFree::check(const Launch& launch, CUstream stream, std::optional<StackId> graph_stack) {
+  if (model_.memory.frees() == 0) return;
+  std::optional<bool> is_own_kernel;
+  for_each_word(launch, [&](size_t index, bool whole_argument, uint64_t word) {
+    if (!model_.memory.may_be_freed(word)) return;
+    if (!whole_argument) {
+      // The rule ignores what is in a library's structs, and they are large, so spare them the search.
+      if (!is_own_kernel) is_own_kernel = model_.stacks.origin(launch.stack).owner == Library::program;
+      if (!*is_own_kernel) return;
+    }
+    check(launch, stream, graph_stack, {index, whole_argument, word});
+  });
+}
+
+[[gnu::noinline]] void UseAfterFree::check(const Launch& launch, CUstream stream, std::optional<StackId> graph_stack,
+                                           rules::StalePointer stale) {
+  const std::optional<Buffer> buffer = freed_buffer_at(stale.pointer);
+  if (!buffer) return;
+  stale.buffer = *buffer;
+  stale.other_stream = buffer->release.stream != 0 && buffer->release.stream != number_of(stream);
+  std::optional<Finding> finding = rules::launch_after_free(launch, stale, graph_stack, model_.memory, model_.stacks);
+  if (!finding) return;
+  finding->context = launch.kernel->context->id;
+  model_.findings.report(std::move(*finding));
+}
+
+}  // namespace cudawatch

@@ -1,0 +1,54 @@
+#pragma once
+#include <cstdint>
+
+#include "shim/platform/attachments.h"
+
+namespace cudawatch {
+
+// The runtime call in progress on a thread. The driver calls under it take its name, and it has the last word on
+// whether they failed, since the runtime probes and retries.
+struct RuntimeCall {
+  const char* name = nullptr;  // null if there is none
+  const char* symbol = nullptr;
+  uint32_t correlation = 0;
+  bool from_cupti = false;
+  uint32_t cupti_generation = 0;
+  bool explained = false;
+  bool launched = false;
+};
+
+// Where a thread is. Each part attaches whatever else it keeps for the thread.
+struct Thread : Attachments<Thread, 16> {
+  // Null while the thread is inside cudawatch, or inside a driver call that is already being decoded.
+  static Thread* available();
+
+  // For a forked child, in which the parent's findings and contexts mean nothing.
+  static void abandon();
+
+  bool is_in_runtime_call() const;
+
+  RuntimeCall runtime;
+  uint32_t runtime_launches = 0;
+  bool is_in_driver = false;
+  bool has_launched_directly = false;  // with cuLaunchKernel, outside any runtime call
+  bool has_succeeded = false;          // in a wrapped call
+};
+
+// While one exists, CUDA calls on this thread pass straight through.
+class ReentryGuard {
+ public:
+  ReentryGuard();
+  ~ReentryGuard() { --depth_; }
+  ReentryGuard(const ReentryGuard&) = delete;
+  ReentryGuard& operator=(const ReentryGuard&) = delete;
+
+  static bool is_held();
+
+  // The same, but false while the thread is only waiting for the driver, and holds none of the model's locks.
+  static bool is_in_our_code();
+
+ private:
+  unsigned& depth_;
+};
+
+}  // namespace cudawatch

@@ -1,0 +1,55 @@
+#include "shim/process/watch.h"
+
+#include "shim/platform/log.h"
+#include "shim/process/exit.h"
+
+namespace cudawatch {
+namespace {
+
+template <class Part, class... Arguments>
+std::unique_ptr<Part> make_if(bool wanted, Arguments&&... arguments) {
+  return wanted ? std::make_unique<Part>(std::forward<Arguments>(arguments)...) : nullptr;
+}
+
+}  // namespace
+
+Watch::Watch(Options chosen, ProcessInfo identity)
+    : options(std::move(chosen)),
+      process(std::move(identity)),
+      model(options.output, process, log::announce, log::warning),
+      tracker(model, options,
+              {[this](const event::ContextOpened& opened) {
+                 look_again_at_exit();
+                 tell(opened);
+               },
+               [this](const event::ContextClosing& closing) { tell(closing); },
+               [this](const event::ContextClosed& closed) { tell(closed); }}),
+      memory_limit_(make_if<MemoryLimit>(options.memory_limit.has_value(), options.memory_limit.value_or(0),
+                                         options.guard, model.memory, tracker.pools)),
+      probing_(make_if<Probing>(options.guard != Guard::off || options.check_nan, tracker,
+                                rules::Rerun{options, process.command})),
+      guards_(options.guard != Guard::off ? std::make_unique<Guards>(*probing_) : nullptr),
+      api_emulation_(guards_ ? std::make_unique<ApiEmulation>(*guards_, model.memory) : nullptr),
+      nan_check_(options.check_nan ? std::make_unique<NanCheck>(*probing_) : nullptr),
+      poison_(make_if<Poison>(options.poison, model)) {}
+
+void Watch::conclude(Call& call) {
+  handle(call, event::Return());
+  if (call.succeeded() || call.result() == CUDA_ERROR_NOT_READY || call.is_explained()) return;
+  handle(call,
+         event::Failure{!call.thread.is_in_runtime_call() && !rules::is_expected_probe(call.api(), call.result())});
+}
+
+void Watch::take_last_look() {
+  dumps.await();
+  tracker.registry.visit_each([&](LiveContext& context) { tell(event::Exiting{context}); });
+  tracker.pools.refresh();
+}
+
+void Watch::finish() {
+  dumps.stop();
+  fragmentation_.settle_peak();
+  model.memory.draw_peaks();
+}
+
+}  // namespace cudawatch

@@ -1,0 +1,117 @@
+#pragma once
+#include "shim/blame/dumps.h"
+#include "shim/blame/marks.h"
+#include "shim/checks/api_errors.h"
+#include "shim/checks/capacity.h"
+#include "shim/checks/capture_conflicts.h"
+#include "shim/checks/copy_bounds.h"
+#include "shim/checks/guard/api_emulation.h"
+#include "shim/checks/invalid_frees.h"
+#include "shim/checks/launch_errors.h"
+#include "shim/checks/nan/nan_check.h"
+#include "shim/checks/no_context.h"
+#include "shim/checks/out_of_memory.h"
+#include "shim/checks/poison.h"
+#include "shim/checks/unwrapped_calls.h"
+#include "shim/track/dispatch.h"
+
+namespace cudawatch {
+
+// Makes the program's call. Empty for one that has been made already.
+struct Forwarder {
+  CUresult operator()() const { return function(closure); }
+
+  CUresult (*function)(const void* closure) = nullptr;
+  const void* closure = nullptr;
+};
+
+// Owns the parts that watch one process, and passes events through them. It is never destroyed, and a forked child
+// starts its own.
+class Watch {
+ public:
+  Watch(Options chosen, ProcessInfo identity);
+
+  template <class Event>
+  [[gnu::noinline]] void handle(Call& call, Event&& event, Forwarder forwarder = {}) {
+    const auto innermost = [&]() __attribute__((always_inline)) {
+      if (!call.has_result()) forward(call, forwarder);
+    };
+    with_parts([&](auto&... parts) __attribute__((always_inline)) { dispatch(call, event, innermost, parts...); });
+  }
+
+  template <class Event>
+  void handle(Call& call, std::optional<Event>&& event, Forwarder forwarder) {
+    event ? handle(call, *event, forwarder) : handle(call, event::Other(), forwarder);
+  }
+
+  // After every call, whether or not it had an event of its own.
+  void conclude(Call& call);
+
+  // As exit begins, while the driver still works.
+  void take_last_look();
+
+  // As exit ends.
+  void finish();
+
+  const Options options;
+  const ProcessInfo process;
+  Model model;
+  Tracker tracker;
+  Faults faults{tracker, {options, process.command}};
+  Dumps dumps{model.findings, tracker.registry, faults};
+
+ private:
+  // Outermost first; see track/dispatch.h. So a part's before() sees what those above it have added to the event, and
+  // its after() what those below it have.
+  template <class Use>
+  [[gnu::always_inline]] void with_parts(Use use) {
+    // These judge what has happened. A failure is offered to them from the last to the first.
+    use(api_errors_, no_context_, capture_conflicts_, out_of_memory_, capacity_, fragmentation_, invalid_frees_,
+        launch_errors_, unwrapped_calls_, poison_,
+        // These describe a launch, and hold its stream while the rest see it.
+        tracker.launches, tracker.graphs, tracker.kernels, faults, use_after_free_, copy_bounds_,
+        // A free leaves the model before the options act on it, and an allocation enters it after.
+        tracker.pools, tracker.allocations, nan_check_, memory_limit_, guards_, api_emulation_, probing_,
+        // Nothing comes between a launch and its mark.
+        marks_, tracker.streams, tracker.captures, tracker.contexts);
+  }
+
+  template <class Event>
+  void tell(const Event& event) {
+    with_parts([&](auto&... parts) { publish(event, parts...); });
+  }
+
+  [[gnu::always_inline]] void forward(Call& call, Forwarder forwarder) {
+    for (bool is_retry = false;; is_retry = true) {
+      call.thread.is_in_driver = true;
+      call.answer(forwarder());
+      call.thread.is_in_driver = false;
+      if (call.result() != CUDA_ERROR_OUT_OF_MEMORY || is_retry || !guards_) return;
+      if (!guards_->make_room(call.known_context())) return;
+    }
+  }
+
+  Marks marks_{model.findings, options.blame, tracker.registry, tracker.captures, tracker.streams.launches_block()};
+
+  std::unique_ptr<MemoryLimit> memory_limit_;
+  std::unique_ptr<Probing> probing_;
+  std::unique_ptr<Guards> guards_;
+  std::unique_ptr<ApiEmulation> api_emulation_;
+  std::unique_ptr<NanCheck> nan_check_;
+  std::unique_ptr<Poison> poison_;
+
+  UseAfterFree use_after_free_{model, guards_.get()};
+  CopyBounds copy_bounds_{model.memory, tracker.allocations.last_failure, use_after_free_, guards_.get()};
+  LaunchErrors launch_errors_{model, options.max_grid};
+  UnwrappedCalls unwrapped_calls_{model.findings};
+  InvalidFrees invalid_frees_{model.memory};
+  DeviceGauge gauge_{model.memory, tracker.registry, tracker.pools, memory_limit_.get()};
+  Fragmentation fragmentation_{model};
+  Capacity capacity_{model, gauge_, options.capacity_warn};
+  OutOfMemory out_of_memory_{model, tracker.allocations.last_failure, gauge_, fragmentation_, guards_.get()};
+  CaptureConflicts capture_conflicts_{tracker.captures};
+  NoContext no_context_{model.findings};
+  ApiErrors api_errors_{model.stacks};
+};
+
+}  // namespace cudawatch

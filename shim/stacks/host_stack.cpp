@@ -1,0 +1,75 @@
+#include "shim/stacks/host_stack.h"
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+
+#include "core/hash.h"
+#include "shim/platform/modules.h"
+#include "shim/stacks/autograd.h"
+#include "shim/stacks/java_runtime.h"
+#include "shim/stacks/java_stack.h"
+#include "shim/stacks/python_runtime.h"
+#include "shim/stacks/python_stack.h"
+
+namespace cudawatch::hosts {
+namespace {
+
+// The position of the native frame that holds the variable at `anchor`. Unlike a symbol's address range, this also
+// finds an evaluation loop that the compiler split into hot and cold parts, inlined or made of tail calls.
+std::optional<size_t> frame_holding(std::span<const NativeFrame> frames, uintptr_t anchor) {
+  for (size_t i = 0; i + 1 < frames.size(); ++i) {
+    if (frames[i].stack_pointer <= anchor && anchor < frames[i + 1].stack_pointer) return i;
+  }
+  return std::nullopt;
+}
+
+void append(std::vector<MergedFrame>& merged, std::span<const NativeFrame> frames) {
+  for (const NativeFrame& frame : frames) merged.emplace_back(frame.return_address);
+}
+
+void append(std::vector<MergedFrame>& merged, std::vector<HostFrame>& frames) {
+  std::move(frames.begin(), frames.end(), std::back_inserter(merged));
+}
+
+}  // namespace
+
+uint64_t stack_key() noexcept {
+  const uint64_t python = key_with_backward_caller(python_key());
+  const uint64_t java = java_key();
+  return java ? mix(python, java) : python;
+}
+
+std::vector<MergedFrame> merge_frames(std::span<const NativeFrame> native) {
+  std::vector<PythonGroup> groups = python_groups();
+  std::vector<HostFrame> lent = frames_of_backward_caller(groups);
+  std::vector<HostFrame> java = java_frames();
+  // Unwinding ends in the JVM's generated code, which the Java frames describe.
+  while (!java.empty() && !native.empty() && !module_at(native.back().return_address)) {
+    native = native.first(native.size() - 1);
+  }
+
+  std::vector<MergedFrame> merged;
+  auto waiting = groups.begin();  // the first group not yet copied
+  for (auto group = groups.begin(); group != groups.end(); ++group) {
+    const std::optional<size_t> place = frame_holding(native, group->anchor);
+    if (!place) continue;
+    append(merged, native.first(*place));
+    native = native.subspan(*place);
+    for (; waiting <= group; ++waiting) append(merged, waiting->frames);
+  }
+  append(merged, native);
+  append(merged, java);
+  // These lie beyond the end of a native stack that was cut short.
+  for (; waiting != groups.end(); ++waiting) append(merged, waiting->frames);
+  append(merged, lent);
+  return merged;
+}
+
+std::string discover() {
+  const std::string python = discover_python();
+  const std::string java = discover_java();
+  return python.empty() || java.empty() ? python + java : python + "; " + java;
+}
+
+}  // namespace cudawatch::hosts

@@ -1,0 +1,136 @@
+#include "shim/stacks/python_stack.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/hash.h"
+#include "shim/stacks/python_lines.h"
+#include "shim/stacks/python_runtime.h"
+
+namespace cudawatch::hosts {
+namespace {
+
+constexpr int max_frames = 256;
+
+struct Top {
+  Object frame = nullptr;
+  Object cframe = nullptr;
+};
+
+// Where a frame stands. There is no code if Python's own tracebacks would leave the frame out.
+struct Position {
+  Object code = nullptr;
+  int64_t instruction = 0;
+};
+
+// Finalisation frees a daemon thread's state under it, though not its frames. So what is read from the state is used
+// only if finalisation had still not begun afterwards.
+Top top_of_stack(const PythonRuntime& python) {
+  const ThreadLayout& layout = python.layout.thread;
+  const Object thread = python.this_thread();
+  if (!thread || python.is_finalizing()) return {};
+  Top top;
+  if (layout.frame != absent) top.frame = field<Object>(thread, layout.frame);
+  if (layout.cframe != absent) top.cframe = field<Object>(thread, layout.cframe);
+  if (python.is_finalizing()) return {};
+  if (layout.frame != absent || !top.cframe) return top;
+
+  top.frame = field<Object>(top.cframe, layout.cframe_frame);  // the outermost cframe is part of the state
+  return python.is_finalizing() ? Top{} : top;
+}
+
+bool is_placeholder(const PythonLayout& layout, Object frame) {
+  return layout.model == FrameModel::entry_frame &&
+         field<uint8_t>(frame, layout.frame.owner) >= first_placeholder_owner;
+}
+
+Object bytecode_of(const PythonLayout& layout, Object frame, Object code) {
+  const uint32_t copy = layout.frame.tlbc_index == absent ? 0 : field<uint32_t>(frame, layout.frame.tlbc_index);
+  if (copy == 0) return code + layout.code.size;
+  // Another thread replaces the table when it outgrows it.
+  for (;;) {
+    const auto table = field<Object>(code, layout.code.tlbc);
+    const auto bytecode = field<Object>(table, tlbc_entries + copy * sizeof(Object));
+    if (table == field<Object>(code, layout.code.tlbc)) return bytecode;
+  }
+}
+
+[[gnu::always_inline]] inline Position position_of(const PythonRuntime& python, Object frame) {
+  const PythonLayout& layout = python.layout;
+  if (is_placeholder(layout, frame)) return {};
+  constexpr uintptr_t tag_bits = 7;
+  const auto code = reinterpret_cast<Object>(field<uintptr_t>(frame, layout.frame.code) & ~tag_bits);
+  if (!python.is_a(code, python.code_type)) return {};
+  if (layout.model == FrameModel::one_per_call) return {code, field<int32_t>(frame, layout.frame.instruction)};
+
+  const int64_t instruction = (field<Object>(frame, layout.frame.instruction) - bytecode_of(layout, frame, code)) / 2;
+  const bool started = instruction >= field<int32_t>(code, layout.code.first_traceable) ||
+                       field<uint8_t>(frame, layout.frame.owner) == owned_by_generator;
+  return started ? Position{code, instruction} : Position{};
+}
+
+// Made of contents alone: a freed code object's address, and those of its strings, are soon given to others.
+uint64_t identity_of(const PythonRuntime& python, const Position& at) {
+  const CodeLayout& layout = python.layout.code;
+  const uint64_t file = python.content_hash(field<Object>(at.code, layout.file), python.string_type);
+  const uint64_t name = python.content_hash(field<Object>(at.code, layout.name), python.string_type);
+  const uint64_t lines = python.content_hash(field<Object>(at.code, layout.line_table), python.bytes_type);
+  const uint64_t place = uint64_t{field<uint32_t>(at.code, layout.first_line)} << 32;
+  return file ^ std::rotl(name, 21) ^ std::rotl(lines, 42) ^ place ^ static_cast<uint32_t>(at.instruction);
+}
+
+HostFrame describe(const PythonRuntime& python, const Position& at) {
+  const CodeLayout& layout = python.layout.code;
+  const auto decode = python.layout.model == FrameModel::one_per_call ? line_in_310_table : line_in_location_table;
+  return {.language = Language::python,
+          .function = python.text_of(field<Object>(at.code, layout.name)),
+          .file = python.text_of(field<Object>(at.code, layout.file)),
+          .line = decode(python.bytes_of(field<Object>(at.code, layout.line_table)),
+                         field<int32_t>(at.code, layout.first_line), std::max<int64_t>(at.instruction, 0))};
+}
+
+bool ends_group(const PythonLayout& layout, Object frame) {
+  if (layout.model == FrameModel::one_per_call) return true;
+  if (layout.model == FrameModel::entry_flag) return field<uint8_t>(frame, layout.frame.is_entry) != 0;
+  return is_placeholder(layout, frame);
+}
+
+}  // namespace
+
+uint64_t python_key() noexcept {
+  const PythonRuntime* python = python_runtime();
+  if (!python) return 0;
+  uint64_t key = 0;
+  Object frame = top_of_stack(*python).frame;
+  for (int depth = 0; frame && depth < max_frames; ++depth) {
+    if (const Position at = position_of(*python, frame); at.code) key = mix(key, identity_of(*python, at));
+    frame = field<Object>(frame, python->layout.frame.previous);
+  }
+  return key;
+}
+
+std::vector<PythonGroup> python_groups() {
+  const PythonRuntime* python = python_runtime();
+  if (!python) return {};
+  const PythonLayout& layout = python->layout;
+  auto [frame, cframe] = top_of_stack(*python);
+
+  std::vector<PythonGroup> groups;
+  PythonGroup group;
+  for (int depth = 0; frame && depth < max_frames; ++depth) {
+    if (const Position at = position_of(*python, frame); at.code) group.frames.push_back(describe(*python, at));
+    const Object previous = field<Object>(frame, layout.frame.previous);
+    if (ends_group(layout, frame)) {
+      const bool by_cframe = layout.model != FrameModel::entry_frame;
+      group.anchor = reinterpret_cast<uintptr_t>(by_cframe ? cframe : frame);
+      if (by_cframe && cframe && previous) cframe = field<Object>(cframe, layout.thread.cframe_previous);
+      groups.push_back(std::move(group));
+      group = {};
+    }
+    frame = previous;
+  }
+  if (!group.frames.empty()) groups.push_back(std::move(group));
+  return groups;
+}
+
+}  // namespace cudawatch::hosts

@@ -1,0 +1,361 @@
+#pragma once
+// What a call of the program's means. A decoder fills in an event from the call's arguments, and track/ then adds what
+// those refer to. Pointers named `created` are where the driver will put its answer.
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/model/memory.h"
+#include "core/model/stream_log.h"
+#include "shim/platform/cuda.h"
+
+namespace cudawatch {
+
+struct LiveContext;
+struct StreamRef;
+
+namespace event {
+
+// ---- Every call ----
+
+// One that is wrapped for another reason than its meaning.
+struct Other {};
+
+// Follows the call's own event, if it has one.
+struct Return {};
+
+// Follows that, if the call failed and nothing has explained it yet.
+struct Failure {
+  bool is_final = false;  // it is no expected probe, and no runtime call above it may yet try again
+};
+
+// A runtime call failed, and no driver call under it explained why.
+struct RuntimeFailure {
+  std::optional<LaunchShape> launch;  // one that never reached the driver
+  const char* symbol = nullptr;
+  uint64_t freed = 0;
+};
+
+// cudaGetLastError has given the program an error.
+struct ReadError {};
+
+// ---- Contexts ----
+
+struct CreateContext {
+  const CUcontext* created;
+  CUdevice device;
+};
+struct RetainPrimaryContext : CreateContext {};
+struct ReleasePrimaryContext {
+  CUdevice device;
+};
+struct ResetPrimaryContext {
+  CUdevice device;
+};
+struct DestroyContext {
+  CUcontext handle;
+};
+struct DestroyGreenContext {
+  CUgreenCtx handle;
+};
+struct AttachContext {};
+struct DetachContext {
+  CUcontext handle;
+};
+
+// These four follow from the events above, and go to the parts' on().
+struct ContextOpened {
+  LiveContext& context;
+  bool is_wrapped;
+  StackId stack;  // none if it was created unseen
+};
+// Unless it is already gone, the context is current.
+struct ContextClosing {
+  LiveContext& context;
+  bool already_gone;
+  bool owns_memory;  // a green context does not
+};
+struct ContextClosed {
+  LiveContext& context;
+  bool owns_memory;
+  StackId stack;
+};
+// The program is exiting, and the driver still works. The context is current.
+struct Exiting {
+  LiveContext& context;
+};
+
+// ---- Handles ----
+
+struct CreateHandle {
+  Kind kind;
+  const void* created;
+};
+struct RetainHandle {
+  const CUmemGenericAllocationHandle* retained;
+};
+struct ReleaseHandle {
+  uint64_t handle;
+};
+struct UnloadCode : ReleaseHandle {};
+struct LookUpKernel {
+  const char* name;
+};
+
+// ---- Memory ----
+
+struct Allocate {
+  Kind kind;
+  void* created;  // an address or a handle
+  uint64_t bytes;
+  std::optional<CUstream> stream;  // for a stream-ordered one
+  CUmemoryPool pool = nullptr;     // if the call names one
+  std::optional<CUdevice> device;  // the same
+  bool is_handle = false;
+  // For a pitched one, whose `bytes` assumes the usual pitch.
+  size_t* pitch = nullptr;
+  uint64_t row_bytes = 0;
+  uint64_t rows = 0;
+
+  bool is_tracked = true;
+  bool names_pool = false;
+  bool is_guarded = false;                     // --guard made it in the driver's place
+  std::unique_lock<std::mutex> until_counted;  // --memory-limit's
+  // After it has succeeded.
+  LiveContext* context = nullptr;
+  Context* counted_in = nullptr;
+  NewAllocation made;
+  Growth growth;
+
+  bool made_device_buffer() const { return counted_in != nullptr && is_on_device(kind) && !is_handle; }
+};
+
+struct Free {
+  uint64_t pointer;
+  bool on_host = false;
+  std::optional<CUstream> stream;  // for a stream-ordered one
+
+  bool is_tracked = false;
+  std::optional<AllocationRecord> released;  // empty if the pointer starts no live allocation
+};
+
+// CUPTI shows a free that is about to be made.
+struct AnnounceFree {
+  Free free;
+};
+
+struct Map {
+  uint64_t address, bytes, handle;
+};
+struct Unmap {
+  uint64_t address, bytes;
+};
+struct CreatePool {
+  const CUmemoryPool* created;
+  bool on_host;
+};
+struct DestroyPool {
+  CUmemoryPool pool;
+};
+struct TrimPool {};
+
+// Either may be null.
+struct QueryMemory {
+  size_t* free;
+  size_t* total;
+};
+
+// ---- Streams ----
+
+struct CreateStream : CreateHandle {
+  bool is_blocking;
+};
+struct DestroyStream : ReleaseHandle {
+  CUstream stream;
+};
+struct DestroyEvent : ReleaseHandle {
+  CUevent event;
+};
+struct Record {
+  CUevent event;
+  CUstream stream;
+};
+struct Wait {
+  CUstream stream;
+  CUevent event;
+};
+struct HostCallback {
+  CUstream stream;
+};
+
+// A call that may wait for the device, or find that it need not.
+struct Synchronize {
+  LiveContext* waited_in = nullptr;  // set if it did
+};
+struct SynchronizeStream : Synchronize {
+  CUstream stream;
+};
+struct SynchronizeEvent : Synchronize {
+  CUevent event;
+};
+struct SynchronizeContext : Synchronize {
+  CUcontext handle;  // null for the current one
+};
+
+// ---- Copies and memsets ----
+
+// Whether the call waits for its stream; `maybe` where that depends on the pointers.
+enum class Blocks { no, maybe, yes };
+
+// Where one side starts, and how far from there its last byte is.
+struct Range {
+  uint64_t pointer = 0;
+  uint64_t bytes = 0;  // 0 for an array, and where there is no such side
+  uint32_t element_bytes = 1;
+};
+
+// A memset is one without a source.
+struct Copy : Synchronize {
+  Range destination;
+  Range source;
+  CUstream stream;
+  Blocks blocks;
+};
+
+// ---- Launches ----
+
+// A kernel or a graph, put in a stream.
+struct Submit {
+  CUstream stream;
+  bool overlaps = false;  // programmatic dependent launch
+
+  const StreamRef* place = nullptr;  // null if there is no context
+  Submission* work = nullptr;
+  bool runs = false;         // it has a context, and is not being captured
+  bool is_in_order = false;  // it runs, and this thread has the stream to itself until the call has been handled
+  uint64_t sequence = 0;
+  bool accepted = false;
+};
+
+struct KernelCall {
+  // From any of the driver's structs that describe a launch.
+  template <class Described>
+  static LaunchShape shape_of(const Described& p, LaunchStyle style) {
+    return {{p.gridDimX, p.gridDimY, p.gridDimZ}, {p.blockDimX, p.blockDimY, p.blockDimZ}, {}, p.sharedMemBytes, style};
+  }
+
+  template <class Node>
+  static KernelCall of_node(const Node& node) {
+    KernelCall kernel{node.func, shape_of(node, LaunchStyle::graph), node.kernelParams, node.extra};
+    if constexpr (requires { node.kern; }) {
+      if (node.func == nullptr) kernel.function = reinterpret_cast<CUfunction>(node.kern);
+      kernel.context = node.ctx;
+    }
+    return kernel;
+  }
+
+  CUfunction function = nullptr;  // or a CUkernel
+  LaunchShape shape;
+  void** arguments = nullptr;
+  void** extra = nullptr;
+  CUcontext context = nullptr;  // a graph's node may name one
+};
+
+struct Launch : Submit {
+  KernelCall kernel;
+  bool is_cooperative = false;
+  bool uses_presets = false;  // cuLaunchGrid's block and shared memory come from earlier calls
+};
+
+struct LaunchGraph : Submit {
+  CUgraphExec executable;
+  bool follows_frees = false;  // something was freed since its last replay
+};
+
+struct PresetLaunch {
+  CUfunction function;
+  std::optional<Dim3> block;
+  std::optional<uint32_t> shared_bytes;
+};
+
+// ---- Graphs ----
+
+struct BeginCapture {
+  CUstream stream;
+  bool is_global;
+};
+struct EndCapture : CreateHandle {
+  CUstream stream;
+};
+struct AddNode {
+  CUgraph graph;
+  const CUgraphNode* created;
+};
+struct DestroyGraph : ReleaseHandle {
+  CUgraph graph;
+};
+struct DestroyExecutable : ReleaseHandle {
+  CUgraphExec executable;
+};
+struct EnableNode {
+  CUgraphExec executable;
+  CUgraphNode node;
+  bool enabled;
+};
+
+// A call that puts kernels in an executable graph.
+struct SetKernels {
+  std::shared_ptr<Graph> kernels;  // after it has succeeded
+};
+struct Instantiate : CreateHandle, SetKernels {
+  CUgraph graph;
+};
+// All of its kernels, or those of one node, from a graph or else from `kernel`.
+struct UpdateExecutable : SetKernels {
+  CUgraphExec executable;
+  CUgraphNode node;
+  CUgraph graph;
+  KernelCall kernel;
+};
+
+// ---- Calls that matter only because they would treat a guarded buffer as the virtual memory that it is ----
+
+struct GetPointerAttributes {
+  uint64_t pointer;
+  unsigned count;
+  const CUpointer_attribute* attributes;
+  void* const* answers;
+};
+struct SetPointerAttribute {
+  uint64_t pointer;
+  CUpointer_attribute attribute;
+};
+struct GetAddressRange {
+  uint64_t pointer;
+  CUdeviceptr* start;
+  size_t* bytes;
+};
+struct EnablePeerAccess {
+  CUcontext peer;
+};
+struct SetPoolAccess {
+  CUmemoryPool pool;
+  std::span<const CUmemAccessDesc> grants;
+};
+struct GetIpcHandle {
+  uint64_t pointer;
+  CUipcMemHandle* created;
+};
+struct OpenIpcHandle {
+  const CUipcMemHandle& handle;
+  CUdeviceptr* created;
+};
+struct CloseIpcHandle {
+  uint64_t pointer;
+};
+struct CreateTexture {
+  uint64_t pointer;  // 0 if it is an array's
+};
+
+}  // namespace event
+}  // namespace cudawatch

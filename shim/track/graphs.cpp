@@ -1,0 +1,158 @@
+#include "shim/track/graphs.h"
+
+namespace cudawatch {
+namespace {
+
+std::vector<CUgraphNode> nodes_in(CUgraph graph) {
+  size_t count = 0;
+  if (driver.cuGraphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return {};
+  std::vector<CUgraphNode> handles(count);
+  if (driver.cuGraphGetNodes(graph, handles.data(), &count) != CUDA_SUCCESS) return {};
+  return handles;
+}
+
+}  // namespace
+
+void Graphs::note_node(Call& call, CUgraph graph, CUgraphNode node) {
+  const StackId stack = call.stack();
+  (*node_stacks_.lock())[graph][node] = stack;
+}
+
+void Graphs::after(Call& call, const event::Launch& launch) {
+  if (launch.runs || launch.place == nullptr || !launch.accepted) return;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  CUgraph graph = nullptr;
+  const CUgraphNode* latest = nullptr;
+  const CUgraphEdgeData* edges = nullptr;
+  size_t count = 0;
+  driver.cuStreamGetCaptureInfo_v3(launch.stream, &status, nullptr, &graph, &latest, &edges, &count);
+  if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 1) note_node(call, graph, latest[0]);
+}
+
+void Graphs::after(Call& call, const event::AddNode& add) {
+  if (call.succeeded()) note_node(call, add.graph, *add.created);
+}
+
+StackId Graphs::stack_of(CUgraph graph, CUgraphNode node, StackId otherwise) {
+  const auto graphs = node_stacks_.lock();
+  const auto stacks = graphs->find(graph);
+  if (stacks == graphs->end()) return otherwise;
+  const auto known = stacks->second.find(node);
+  return known != stacks->second.end() ? known->second : otherwise;
+}
+
+void Graphs::add_kernel(Call& call, const event::KernelCall& kernel, CUgraphNode node, StackId stack, Graph& into) {
+  const ContextRef named = kernel.context != nullptr ? registry_.find(kernel.context) : nullptr;
+  const LiveContext* context = named ? named.get() : call.context();
+  if (context == nullptr) return;
+  into.nodes.push_back({number_of(node), {.stack = stack}});
+  kernels_.describe(call, *context, kernel, into.nodes.back().launch);
+}
+
+// `parent` is the outermost node that holds `graph`, if it is a child.
+void Graphs::read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into) {
+  for (const CUgraphNode node : nodes_in(graph)) {
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    driver.cuGraphNodeGetType(node, &type);
+    const CUgraphNode known_by = parent != nullptr ? parent : node;
+    CUDA_KERNEL_NODE_PARAMS_v2 kernel{};
+    CUgraph child = nullptr;
+    CUDA_MEM_ALLOC_NODE_PARAMS allocation{};
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL && driver.cuGraphKernelNodeGetParams_v2(node, &kernel) == CUDA_SUCCESS) {
+      add_kernel(call, event::KernelCall::of_node(kernel), known_by, stack_of(graph, node, call.stack()), into);
+    } else if (type == CU_GRAPH_NODE_TYPE_GRAPH && driver.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
+      read(call, child, known_by, into);
+    } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+               driver.cuGraphMemAllocNodeGetParams(node, &allocation) == CUDA_SUCCESS) {
+      model_.memory.forget_freed(allocation.dptr, allocation.bytesize);
+    } else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+      into.has_unseen_kernels = true;
+      model_.findings.note_gap("conditional nodes",
+                               "kernels inside a graph's conditional nodes are not counted or checked");
+    }
+  }
+}
+
+void Graphs::after(Call& call, event::Instantiate& instantiate) {
+  if (!call.succeeded()) return;
+  instantiate.kernels = std::make_shared<Graph>();
+  read(call, instantiate.graph, nullptr, *instantiate.kernels);
+  (*executables_.lock())[*static_cast<const CUgraphExec*>(instantiate.created)] = {instantiate.kernels};
+}
+
+std::vector<Graph::Node>& Graphs::Executable::nodes_to_change() {
+  if (std::exchange(is_tallied, false)) graph = std::make_shared<Graph>(*graph);
+  frees = 0;
+  return graph->nodes;
+}
+
+void Graphs::after(Call& call, event::UpdateExecutable& update) {
+  if (!call.succeeded()) return;
+  update.kernels = std::make_shared<Graph>();
+  if (update.graph != nullptr) {
+    read(call, update.graph, update.node, *update.kernels);
+  } else {
+    add_kernel(call, update.kernel, update.node, call.stack(), *update.kernels);
+  }
+  const auto executables = executables_.lock();
+  const auto found = executables->find(update.executable);
+  if (found == executables->end()) return;
+  std::vector<Graph::Node>& nodes = found->second.nodes_to_change();
+  // Programs that update many nodes go through them in order, so that search starts where the last one ended.
+  size_t& at = found->second.last_updated;
+  if (update.graph != nullptr) at = 0;
+  // They are paired in order, as the driver does. The program goes on naming nodes by the first graph's handles.
+  auto next = update.kernels->nodes.begin();
+  for (size_t tried = 0; tried < nodes.size() && next != update.kernels->nodes.end(); ++tried, ++at) {
+    Graph::Node& node = nodes[at %= nodes.size()];
+    if (update.node == nullptr || node.handle == number_of(update.node)) node.launch = next++->launch;
+  }
+}
+
+void Graphs::after(Call& call, const event::EnableNode& enable) {
+  const auto executables = executables_.lock();
+  const auto found = executables->find(enable.executable);
+  if (!call.succeeded() || found == executables->end()) return;
+  for (Graph::Node& node : found->second.nodes_to_change()) {
+    if (node.handle == number_of(enable.node)) node.enabled = enable.enabled;
+  }
+}
+
+void Graphs::tally(Graph& graph) {
+  std::map<std::pair<const Kernel*, ConfigurationRecord*>, uint64_t> times;
+  for (const Graph::Node& node : graph.nodes) {
+    const Launch& launch = node.launch;
+    if (node.enabled)
+      ++times[{launch.kernel, model_.kernels.configuration(*launch.kernel, launch.shape, launch.stack)}];
+  }
+  graph.tallies.clear();
+  for (const auto& [what, count] : times) graph.tallies.push_back({what.first, what.second, count});
+}
+
+OrderLock Graphs::before(Call& call, event::LaunchGraph& launch) {
+  locate(call, launch, captures_);
+  if (launch.runs) {
+    const auto executables = executables_.lock();
+    const auto found = executables->find(launch.executable);
+    launch.runs = found != executables->end();
+    if (!launch.runs) return {};
+    Executable& known = found->second;
+    if (!std::exchange(known.is_tallied, true)) tally(*known.graph);
+    const uint64_t frees = model_.memory.frees();
+    launch.follows_frees = std::exchange(known.frees, frees) != frees;
+    launch.work->launch = {.stack = call.stack()};
+    launch.work->graph = known.graph;
+  }
+  return take_turn(launch);
+}
+
+void Graphs::after(Call&, const event::LaunchGraph& launch, OrderLock) {
+  if (!launch.runs) return;
+  const std::shared_ptr<const Graph> graph = std::move(launch.work->graph);
+  if (!launch.accepted) return;
+  bump(launch.place->context->model.record->graph_launches);
+  for (const Graph::Tally& each : graph->tallies)
+    KernelTable::count(*each.kernel, each.configuration, true, each.times);
+}
+
+}  // namespace cudawatch

@@ -1,0 +1,48 @@
+#pragma once
+#include "shim/track/launches.h"
+
+namespace cudawatch {
+
+// Follows how graphs are built, so that each kernel keeps the stack that put it there, and then their replays.
+class Graphs {
+ public:
+  Graphs(Model& model, const Registry& registry, const Captures& captures, Kernels& kernels)
+      : model_(model), registry_(registry), captures_(captures), kernels_(kernels) {}
+
+  void after(Call& call, const event::Launch& launch);
+  void after(Call& call, const event::AddNode& add);
+  void before(Call&, const event::DestroyGraph& destroy) { node_stacks_.lock()->erase(destroy.graph); }
+
+  void after(Call& call, event::Instantiate& instantiate);
+  void after(Call& call, event::UpdateExecutable& update);
+  void after(Call& call, const event::EnableNode& enable);
+  void before(Call&, const event::DestroyExecutable& destroy) { executables_.lock()->erase(destroy.executable); }
+
+  OrderLock before(Call& call, event::LaunchGraph& launch);
+  void after(Call& call, const event::LaunchGraph& launch, OrderLock turn);
+
+ private:
+  struct Executable {
+    std::shared_ptr<Graph> graph;
+    bool is_tallied = false;  // and so launched: a stream may hold the graph, and a change must copy it
+    uint64_t frees = 0;       // Memory::frees() at its last replay
+    size_t last_updated = 0;
+
+    std::vector<Graph::Node>& nodes_to_change();
+  };
+
+  void note_node(Call& call, CUgraph graph, CUgraphNode node);
+  StackId stack_of(CUgraph graph, CUgraphNode node, StackId otherwise);
+  void add_kernel(Call& call, const event::KernelCall& kernel, CUgraphNode node, StackId stack, Graph& into);
+  void read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into);
+  void tally(Graph& graph);
+
+  Model& model_;
+  const Registry& registry_;
+  const Captures& captures_;
+  Kernels& kernels_;
+  Locked<std::unordered_map<CUgraphExec, Executable>> executables_;
+  Locked<std::unordered_map<CUgraph, std::unordered_map<CUgraphNode, StackId>>> node_stacks_;
+};
+
+}  // namespace cudawatch

@@ -1,0 +1,128 @@
+#include "shim/track/kernels.h"
+
+namespace cudawatch {
+namespace {
+
+// Nearly every kernel's arguments fit. The rest of a longer list goes unchecked.
+constexpr size_t most_argument_bytes = 4096;
+
+std::vector<Parameter> parameters_of(CUfunction function) {
+  std::vector<Parameter> parameters;
+  size_t offset = 0, bytes = 0;
+  while (driver.cuFuncGetParamInfo(function, parameters.size(), &offset, &bytes) == CUDA_SUCCESS &&
+         offset < most_argument_bytes) {
+    parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(bytes)});
+  }
+  return parameters;
+}
+
+// A thread's recent kernels, which spare a launch the lock.
+struct KernelCache {
+  struct Entry {
+    CUfunction function = nullptr;
+    uint32_t context = 0;
+    uint32_t unloads = 0;
+    const Kernel* kernel = nullptr;
+  };
+  std::array<Entry, 256> entries;
+};
+
+std::string_view packed_arguments(void** extra) {
+  const char* buffer = nullptr;
+  const size_t* bytes = nullptr;
+  for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+      buffer = static_cast<const char*>(extra[1]);
+    } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
+      bytes = static_cast<const size_t*>(extra[1]);
+    } else {
+      return {};
+    }
+  }
+  return buffer != nullptr && bytes != nullptr ? std::string_view(buffer, *bytes) : std::string_view();
+}
+
+void copy_arguments(const event::KernelCall& given, const std::vector<Parameter>& parameters, std::string& copy) {
+  copy.clear();
+  if (parameters.empty()) return;
+  const size_t size = std::min<size_t>(parameters.back().offset + parameters.back().bytes, most_argument_bytes);
+  if (given.arguments == nullptr) {
+    if (given.extra != nullptr) copy.assign(packed_arguments(given.extra).substr(0, size));
+    return;
+  }
+  copy.resize(size);
+  for (size_t index = 0; index < parameters.size(); ++index) {
+    const Parameter& parameter = parameters[index];
+    if (given.arguments[index] == nullptr || parameter.offset > size) return copy.clear();
+    std::memcpy(copy.data() + parameter.offset, given.arguments[index],
+                std::min<size_t>(parameter.bytes, size - parameter.offset));
+  }
+}
+
+}  // namespace
+
+ResolvedKernel resolve_kernel(CUfunction given) {
+  ResolvedKernel resolved;
+  if (given == nullptr) return resolved;
+  const CUresult as_function = driver.cuFuncGetName(&resolved.symbol, given);
+  if (as_function == CUDA_SUCCESS || as_function == CUDA_ERROR_NOT_FOUND) return {given, resolved.symbol};
+  const auto kernel = reinterpret_cast<CUkernel>(given);
+  if (as_function != CUDA_ERROR_INVALID_HANDLE || driver.cuKernelGetName(&resolved.symbol, kernel) != CUDA_SUCCESS) {
+    return {};
+  }
+  if (driver.cuKernelGetFunction(&resolved.function, kernel) != CUDA_SUCCESS) resolved.function = nullptr;
+  return resolved;
+}
+
+uint32_t attribute_of(CUfunction function, CUfunction_attribute which) {
+  int value = 0;
+  return driver.cuFuncGetAttribute(&value, which, function) == CUDA_SUCCESS ? static_cast<uint32_t>(value) : 0;
+}
+
+KernelLimits limits_of(CUfunction function) {
+  return {attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS),
+          attribute_of(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+          attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+          attribute_of(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)};
+}
+
+void Kernels::describe(Call& call, const LiveContext& context, const event::KernelCall& given, Launch& launch) {
+  auto& entries = call.thread.get<KernelCache>().entries;
+  KernelCache::Entry& cached = entries[hash_of(number_of(given.function)) % entries.size()];
+  const uint32_t unloads = unloads_.load(std::memory_order_acquire);
+  if (cached.function != given.function || cached.context != context.serial || cached.unloads != unloads) {
+    const auto [kernel, is_loaded] = find_or_learn(call, context, given.function);
+    cached = {given.function, is_loaded ? context.serial : 0, unloads, kernel};
+  }
+  launch.kernel = cached.kernel;
+  launch.shape = given.shape;
+  copy_arguments(given, launch.kernel->parameters, launch.arguments);
+}
+
+std::pair<const Kernel*, bool> Kernels::find_or_learn(Call& call, const LiveContext& context, CUfunction given) {
+  if (const Kernel* known = (*known_.lock())[context.serial][given]) return {known, true};
+  const RelaxedCapture relaxed;
+  const ResolvedKernel resolved = resolve_kernel(given);
+  const char* symbol = resolved.symbol;
+  if (symbol == nullptr && call.thread.is_in_runtime_call()) symbol = call.thread.runtime.symbol;
+  KernelDescription description{symbol != nullptr ? symbol : "(unnamed kernel)"};
+  if (resolved.function != nullptr) {
+    description.limits = limits_of(resolved.function);
+    description.parameters = parameters_of(resolved.function);
+  }
+  if (driver.cuFuncGetParamInfo.address == nullptr) {
+    model_.findings.note_gap(
+        "old driver", "this driver is older than CUDA 12.4, so kernels' arguments, and some names, cannot be read");
+  }
+  const Kernel* kernel = &model_.kernels.add(context.model, description);
+  if (resolved.function != nullptr) (*known_.lock())[context.serial][given] = kernel;
+  return {kernel, resolved.function != nullptr};
+}
+
+// Its functions' handles may come to mean others.
+void Kernels::before(Call&, const event::UnloadCode&) {
+  known_.lock()->clear();
+  ++unloads_;
+}
+
+}  // namespace cudawatch

@@ -1,0 +1,39 @@
+#pragma once
+// What the driver knows about a kernel.
+#include "core/model/model.h"
+#include "shim/platform/locked.h"
+#include "shim/track/call.h"
+
+namespace cudawatch {
+
+// A launch may be given a CUkernel in place of the function that it is in the current context.
+struct ResolvedKernel {
+  CUfunction function = nullptr;  // null if the driver cannot load it
+  const char* symbol = nullptr;
+};
+ResolvedKernel resolve_kernel(CUfunction given);
+
+uint32_t attribute_of(CUfunction function, CUfunction_attribute which);
+KernelLimits limits_of(CUfunction function);
+
+// The kernels that each context has been given, by their handles.
+class Kernels {
+ public:
+  explicit Kernels(Model& model) : model_(model) {}
+
+  void before(Call& call, const event::UnloadCode& unload);
+  void on(const event::ContextClosed& closed) { known_.lock()->erase(closed.context.serial); }
+
+  // Fills in everything but the stack.
+  void describe(Call& call, const LiveContext& context, const event::KernelCall& given, Launch& launch);
+
+ private:
+  // Also says whether the driver could load it, without which it must be asked again next time.
+  std::pair<const Kernel*, bool> find_or_learn(Call& call, const LiveContext& context, CUfunction given);
+
+  Model& model_;
+  std::atomic<uint32_t> unloads_ = 1;
+  Locked<std::map<uint32_t, std::unordered_map<CUfunction, const Kernel*>>> known_;  // by the context's serial
+};
+
+}  // namespace cudawatch

@@ -1,0 +1,54 @@
+#pragma once
+#include "core/model/model.h"
+#include "shim/track/captures.h"
+
+namespace cudawatch {
+
+// Logs what is put in each stream, and what is known to have finished. That narrows the suspects where there are no
+// marks. A wait's position is taken before the call, since other threads may add work meanwhile.
+class Streams {
+ public:
+  Streams(Model& model, Registry& registry, const Captures& captures);
+
+  void after(Call& call, const event::CreateStream& create);
+  void before(Call&, const event::DestroyStream& destroy) { registry_.remove(destroy.stream); }
+  void before(Call&, const event::DestroyEvent& destroy) { registry_.remove(destroy.event); }
+
+  void before(Call& call, event::Submit& submit);
+  void after(Call& call, event::Submit& submit);
+
+  struct Position {
+    const StreamRef* place = nullptr;
+    uint64_t sequence = 0;
+  };
+  Position before(Call& call, const event::Record& record) { return position_of(call, record.stream); }
+  void after(Call& call, const event::Record& record, Position position);
+  Position before(Call& call, const event::SynchronizeStream& wait) { return position_of(call, wait.stream); }
+  Position before(Call& call, const event::Copy& copy);
+  void after(Call& call, event::Synchronize& wait, Position position);
+
+  using Recorded = std::optional<Registry::Recorded>;
+  Recorded before(Call&, const event::Wait& wait) { return registry_.find(wait.event); }
+  void after(Call& call, const event::Wait& wait, Recorded recorded);
+  Recorded before(Call&, const event::SynchronizeEvent& wait) { return registry_.find(wait.event); }
+  void after(Call& call, event::SynchronizeEvent& wait, Recorded recorded);
+
+  struct Everything {
+    LiveContext* context = nullptr;
+    LiveContext::Positions positions;
+  };
+  Everything before(Call& call, const event::SynchronizeContext& wait);
+  void after(Call& call, event::SynchronizeContext& wait, Everything everything);
+
+  bool launches_block() const { return launches_block_; }
+
+ private:
+  static Position position_of(Call& call, CUstream stream);
+
+  Model& model_;
+  Registry& registry_;
+  const Captures& captures_;
+  const bool launches_block_;  // CUDA_LAUNCH_BLOCKING
+};
+
+}  // namespace cudawatch
