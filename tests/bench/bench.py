@@ -184,6 +184,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--modes", default=",".join(MODES), help=f"of {', '.join(MODES)}")
     parser.add_argument("--also", action="append", default=[], help="another mode, such as --also='--blame sync'")
+    parser.add_argument("--against", type=Path, help="another build, to run beside this one as the mode `other`")
     parser.add_argument("--rounds", type=int, default=15, help="in each set")
     parser.add_argument("--sets", type=int, default=1, help="of processes")
     parser.add_argument("--timeout", type=float, default=60, help="seconds after which a silent mode is dropped")
@@ -203,6 +204,8 @@ def parse_arguments() -> argparse.Namespace:
     args.workloads = [name for name, workload in WORKLOADS.items() if workloads & {name, workload.program}]
     args.modes = {name: mode for name, mode in MODES.items() if name in modes}
     args.modes |= {options: Mode("run", tuple(shlex.split(options))) for options in args.also}
+    if args.against:
+        args.modes["other"] = Mode("run", prefix=args.against.resolve())
     return args
 
 

@@ -1,6 +1,7 @@
 """What bench.py measures: the ways of running a program, the workloads, and the targets."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -8,6 +9,7 @@ class Mode:
     tool: str = ""  # run, preload or sanitizer
     options: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
+    prefix: Path | None = None  # another build of cudawatch
 
     @property
     def watched(self) -> bool:

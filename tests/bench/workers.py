@@ -38,10 +38,11 @@ class Launcher:
 
     def start(self, mode: Mode, command: list[str], folder: Path) -> "subprocess.Popen[str]":
         environment = self.environment | mode.variables
+        prefix = mode.prefix or self.prefix
         if mode.tool == "run":
-            command = [f"{self.prefix}/bin/cudawatch", "run", "--output", str(folder), *mode.options, "--", *command]
+            command = [f"{prefix}/bin/cudawatch", "run", "--output", str(folder), *mode.options, "--", *command]
         elif mode.tool == "preload":
-            environment |= {"LD_PRELOAD": f"{self.prefix}/lib/libcudawatch.so", "CUDAWATCH_OUTPUT": str(folder)}
+            environment |= {"LD_PRELOAD": f"{prefix}/lib/libcudawatch.so", "CUDAWATCH_OUTPUT": str(folder)}
         elif mode.tool == "sanitizer":
             command = [self.sanitizer, "--tool", "memcheck", *command]
         with (folder / "stderr").open("w") as stderr:
