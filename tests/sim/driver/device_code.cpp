@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "core/element.h"
-#include "shim/deep/canary_kernel.h"
-#include "shim/deep/scan_kernel.h"
+#include "shim/checks/guard/canary_kernel.h"
+#include "shim/checks/nan/scan_kernel.h"
 #include "tests/sim/driver/state.h"
 
 namespace sim {
