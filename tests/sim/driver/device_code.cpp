@@ -9,8 +9,8 @@
 namespace sim {
 namespace {
 
-namespace canary = cudawatch::deep::canary;
-namespace scan = cudawatch::deep::scan;
+namespace canary = cudawatch::canary;
+namespace scan = cudawatch::scan;
 
 struct Access {
   uint64_t address = 0;
