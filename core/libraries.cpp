@@ -154,7 +154,7 @@ Library library_of_python_path(std::string_view path) {
     const Library known = match_start(path.substr(at + folder.size()), packages);
     return known == Library::program ? Library::other : known;
   }
-  return holds(path, "/lib/python3") || holds(path, "/lib64/python3") ? Library::interpreter : Library::program;
+  return contains(path, "/lib/python3") || contains(path, "/lib64/python3") ? Library::interpreter : Library::program;
 }
 
 constexpr bool has_owner_slot(Library library) { return static_cast<size_t>(library) < owner_slots; }
@@ -205,9 +205,9 @@ Library library_of_host_frame(const HostFrame& frame) {
 }
 
 Library library_of_symbol(std::string_view function, std::string_view file) {
-  if (holds(file, "/include/c++/")) return Library::system;
-  if (holds(file, "/include/rmm/")) return Library::rmm;
-  if (holds(file, ".cudafe1.") || holds(file, "/include/crt/") || holds(file, "/include/cccl/") ||
+  if (contains(file, "/include/c++/")) return Library::system;
+  if (contains(file, "/include/rmm/")) return Library::rmm;
+  if (contains(file, ".cudafe1.") || contains(file, "/include/crt/") || contains(file, "/include/cccl/") ||
       base_name(file) == "cuda_runtime.h") {
     return Library::cuda;
   }
@@ -215,7 +215,7 @@ Library library_of_symbol(std::string_view function, std::string_view file) {
   if (function.starts_with("void ")) function.remove_prefix(5);
   if (const Library known = match_start(function, symbol_prefixes); known != Library::program) return known;
   // NVIDIA's archives carry no line tables, and their functions are C: a user's cudaCheck() or cuda_step() is neither.
-  if (!file.empty() || holds(function, "(")) return Library::program;
+  if (!file.empty() || contains(function, "(")) return Library::program;
   for (const Pattern& pattern : symbols) {
     const size_t next = pattern.part.size();
     if (function.starts_with(pattern.part) && function.size() > next && function[next] >= 'A' &&

@@ -91,9 +91,9 @@ bool describes_installation(std::string_view name) {
 }  // namespace
 
 bool FailOn::is_violation(Rule rule, Severity severity) const {
-  // Whoever sets a budget means it, whatever else fails the job.
+  // An exceeded budget fails the job whatever --fail-on says.
   if (rule == Rule::budget || (least && severity >= *least)) return true;
-  // Naming a rule does not ask for the cases that it calls harmless, such as a framework's pool at exit.
+  // Naming a rule leaves out the findings that it lowers to notes, such as a framework's pool at exit.
   const bool excused = severity == Severity::note && info_of(rule).severity != Severity::note;
   return rules[static_cast<size_t>(rule)] && !excused;
 }

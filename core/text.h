@@ -26,7 +26,7 @@ std::string size_text(uint64_t bytes);
 // "1 launch", "3 launches"; without a plural, an s is added.
 std::string count_text(uint64_t count, std::string_view singular, std::string_view plural = {});
 
-inline bool holds(std::string_view value, std::string_view part) { return value.find(part) != value.npos; }
+inline bool contains(std::string_view value, std::string_view part) { return value.find(part) != value.npos; }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trim(std::string_view value);

@@ -43,7 +43,7 @@ uint64_t unfreed_bytes(const Finding& finding, Ending ending) {
   return unfreed && finding.severity != Severity::note ? bytes_of(finding) : 0;
 }
 
-bool outweighs(const Finding& a, const Finding& b) {
+bool is_more_severe(const Finding& a, const Finding& b) {
   return std::tuple(a.severity, a.certain, bytes_of(a)) > std::tuple(b.severity, b.certain, bytes_of(b));
 }
 
@@ -97,7 +97,7 @@ void FindingMerger::add(Finding finding, size_t process, const Snapshot& snapsho
       {process, finding.context, finding.time_ns, finding.count, unfreed_bytes(finding, snapshot.ending)});
   const uint64_t count = merged.finding.count + finding.count;
   const uint64_t later_errors = merged.finding.later_errors + finding.later_errors;
-  if (is_new || outweighs(finding, merged.finding)) {
+  if (is_new || is_more_severe(finding, merged.finding)) {
     std::swap(merged.occurrences.front(), merged.occurrences.back());
     merged.stack = stack;
     merged.related.clear();

@@ -10,8 +10,8 @@ namespace cudawatch {
 namespace {
 
 // How many of each thing a context keeps.
-struct Room {
-  explicit Room(size_t contexts)
+struct Limits {
+  explicit Limits(size_t contexts)
       : sites(std::clamp<size_t>(2048 / contexts, 16, 512)),
         kernels(std::clamp<size_t>(4096 / contexts, 32, 1024)),
         configurations(std::clamp<size_t>(64 / contexts, 4, 16)) {}
@@ -37,7 +37,7 @@ Groups<Record> group(const std::vector<Record>& records, size_t owners, const Ow
 }
 
 template <class Record, class Weight, class Describe>
-auto heaviest(std::vector<const Record*>& records, size_t room, const Weight& weight, const Describe& describe) {
+auto top_by(std::vector<const Record*>& records, size_t room, const Weight& weight, const Describe& describe) {
   const auto end = records.begin() + static_cast<ptrdiff_t>(std::min(room, records.size()));
   std::partial_sort(records.begin(), end, records.end(), [&](const Record* a, const Record* b) {
     return weight(*a) != weight(*b) ? weight(*a) > weight(*b) : a < b;
@@ -57,10 +57,10 @@ std::string shell_word(const std::string& word) {
 
 class Summariser {
  public:
-  Summariser(const Snapshot& snapshot, Symbolizer::Stacks& stacks, Room room)
+  Summariser(const Snapshot& snapshot, Symbolizer::Stacks& stacks, Limits room)
       : snapshot_(snapshot),
         stacks_(stacks),
-        room_(room),
+        limits_(room),
         sites_(group(snapshot.sites, snapshot.contexts.size(), [](const SiteRecord& site) { return site.context; })),
         allocations_(group(snapshot.allocations, snapshot.contexts.size(),
                            [this](const AllocationRecord& allocation) { return site(allocation.site).context; })),
@@ -100,8 +100,8 @@ class Summariser {
     const auto at_peak = [&](const SiteRecord& record) {
       return is_on_device(record.kind) ? record.bytes_at_peak(context) : 0;
     };
-    return heaviest(
-        sites_[index], room_.sites,
+    return top_by(
+        sites_[index], limits_.sites,
         [&](const SiteRecord& record) {
           return std::tuple(std::max(at_peak(record), record.live_bytes), record.total_bytes, record.live_count);
         },
@@ -114,8 +114,8 @@ class Summariser {
   }
 
   Top<AllocationReport> allocations(size_t index) {
-    return heaviest(
-        allocations_[index], room_.allocations, [](const AllocationRecord& record) { return record.bytes; },
+    return top_by(
+        allocations_[index], limits_.allocations, [](const AllocationRecord& record) { return record.bytes; },
         [&](const AllocationRecord& record) {
           return AllocationReport{record, site(record.site).kind, stacks_[site(record.site).stack]};
         });
@@ -123,8 +123,8 @@ class Summariser {
 
   Top<KernelReport> kernels(size_t index, const DeviceLimits& device) {
     const auto use = [](const auto& record) { return std::pair(record.refused > 0, record.launches); };
-    return heaviest(
-        kernels_[index], room_.kernels, [&](const KernelSnapshot& kernel) { return use(kernel.record); },
+    return top_by(
+        kernels_[index], limits_.kernels, [&](const KernelSnapshot& kernel) { return use(kernel.record); },
         [&](const KernelSnapshot& kernel) {
           const auto describe = [&](const ConfigurationRecord& record) {
             return ConfigurationReport{record, stacks_[record.first_stack],
@@ -132,13 +132,13 @@ class Summariser {
           };
           auto& own = configurations_[&kernel - snapshot_.kernels.data()];
           return KernelReport{kernel.record, printable(signature_of(kernel.symbol).name), printable(kernel.symbol),
-                              heaviest(own, room_.configurations, use, describe)};
+                              top_by(own, limits_.configurations, use, describe)};
         });
   }
 
   const Snapshot& snapshot_;
   Symbolizer::Stacks& stacks_;
-  Room room_;
+  Limits limits_;
   Groups<SiteRecord> sites_;
   Groups<AllocationRecord> allocations_;
   Groups<KernelSnapshot> kernels_;
@@ -182,7 +182,7 @@ ProcessReport summarise(const Snapshot& snapshot, Symbolizer::Stacks& stacks, si
   }
   process.command = join(words, " ");
 
-  Summariser summariser(snapshot, stacks, Room(std::max<size_t>(processes_in_report * snapshot.contexts.size(), 1)));
+  Summariser summariser(snapshot, stacks, Limits(std::max<size_t>(processes_in_report * snapshot.contexts.size(), 1)));
   for (size_t i = 0; i < snapshot.contexts.size(); ++i) process.contexts.push_back(summariser.context(i));
   return process;
 }

@@ -13,8 +13,8 @@
 namespace cudawatch {
 namespace {
 
-void require(bool holds, const char* what) {
-  if (!holds) throw std::invalid_argument(what);
+void require(bool condition, const char* what) {
+  if (!condition) throw std::invalid_argument(what);
 }
 
 template <class T>

@@ -106,7 +106,7 @@ struct SiteRecord {
   // Saved at the first change after each new peak of the context, so that a peak costs nothing to record.
   uint64_t saved_peak_number = 0;
   uint64_t saved_peak_bytes = 0;
-  // The current climb. A tick is a launch or an allocation in the context.
+  // The growth trend. A tick is a launch or an allocation in the context.
   uint64_t high_mark = 0;
   uint64_t rises = 0;
   uint64_t first_rise_tick = 0;
@@ -172,7 +172,7 @@ struct ConfigurationRecord {
   uint64_t refused = 0;
 };
 
-// The highest moment in one stretch of time.
+// The highest usage in one interval.
 struct Sample {
   uint64_t time_ns = 0;
   uint64_t backing_bytes = 0;

@@ -67,7 +67,7 @@ Storage::~Storage() { munmap(data_, max_journal_bytes); }
 // for a journal the file stays, empty, so that the gate knows of this process and refuses the run.
 void Storage::create(const std::string& folder, const std::string& stem) {
   if (is_planted_symlink(folder)) {
-    trouble_ = text("cannot write a journal in {}: it is another user's symbolic link", folder);
+    write_error_ = text("cannot write a journal in {}: it is another user's symbolic link", folder);
     return;
   }
   const std::string draft = text("{}/.{}.new", folder, stem);
@@ -76,7 +76,7 @@ void Storage::create(const std::string& folder, const std::string& stem) {
     unlink(draft.c_str());
     file = Descriptor(open(draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   }
-  const auto note_trouble = [&] { trouble_ = text("cannot write a journal in {}: {}", folder, errno_text()); };
+  const auto note_trouble = [&] { write_error_ = text("cannot write a journal in {}: {}", folder, errno_text()); };
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0) return note_trouble();
   inode_ = status.st_ino;
@@ -90,7 +90,7 @@ void Storage::create(const std::string& folder, const std::string& stem) {
   if (rename(draft.c_str(), path_.c_str()) != 0) {
     note_trouble();
     unlink(draft.c_str());
-  } else if (trouble_.empty() && data_ != nullptr) {
+  } else if (write_error_.empty() && data_ != nullptr) {
     if (extend_file(least_step)) return;
     note_trouble();
   }
@@ -135,7 +135,7 @@ void Storage::ensure(uint64_t bytes) {
       std::min(round_up(std::max(bytes, mapped_ + std::min(mapped_, largest_step)), least_step), max_journal_bytes);
   if (is_whole_on_disk() && !sealed_) {
     if (extend_file(wanted)) return;
-    trouble_ = text("cannot extend {}: {}", path_, errno_text());
+    write_error_ = text("cannot extend {}: {}", path_, errno_text());
   }
   if (!map_over(data_ + mapped_, wanted - mapped_, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) throw std::bad_alloc();
   mapped_ = wanted;
@@ -145,7 +145,7 @@ void Storage::seal() {
   if (!is_whole_on_disk() || std::exchange(sealed_, true)) return;
   const Descriptor file = reopen();
   if (!file) {
-    trouble_ = text("cannot finish {}: {}", path_, errno_text());
+    write_error_ = text("cannot finish {}: {}", path_, errno_text());
     return;
   }
   const uint64_t used = reinterpret_cast<JournalHeader*>(data_)->used;

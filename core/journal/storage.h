@@ -28,10 +28,10 @@ class Storage {
   void seal();
 
   const std::string& path() const { return path_; }
-  bool is_whole_on_disk() const { return !path_.empty() && trouble_.empty(); }
+  bool is_whole_on_disk() const { return !path_.empty() && write_error_.empty(); }
 
   // Why the file is missing or has stopped growing.
-  const std::string& trouble() const { return trouble_; }
+  const std::string& write_error() const { return write_error_; }
 
  private:
   void create(const std::string& folder, const std::string& stem);
@@ -42,7 +42,7 @@ class Storage {
   uint64_t mapped_ = 0;
   std::string path_;
   ino_t inode_ = 0;
-  std::string trouble_;
+  std::string write_error_;
   bool sealed_ = false;
 };
 

@@ -16,8 +16,8 @@ std::string file_stem(const ProcessInfo& process) {
 
 }  // namespace
 
-Journal::Journal(const std::string& folder, const ProcessInfo& process, OnTrouble on_trouble)
-    : storage_(folder, file_stem(process)), start_ns_(steady_time_ns()), on_trouble_(std::move(on_trouble)) {
+Journal::Journal(const std::string& folder, const ProcessInfo& process, OnWriteError on_write_error)
+    : storage_(folder, file_stem(process)), start_ns_(steady_time_ns()), on_write_error_(std::move(on_write_error)) {
   storage_.ensure(sizeof(JournalHeader));
   header_ = reinterpret_cast<JournalHeader*>(storage_.data());
   if (storage_.path().empty()) *header_ = {.used = sizeof(JournalHeader)};
@@ -30,7 +30,7 @@ char* Journal::append(RecordType type, std::string_view fixed, std::string_view 
   const std::lock_guard lock(mutex_);
   const uint64_t end = header_->used + size_of(record);
   storage_.ensure(end);
-  tell_trouble();
+  report_write_error();
   char* start = storage_.data() + header_->used;
   char* body = std::copy_n(reinterpret_cast<const char*>(&record), sizeof record, start);
   std::copy(tail.begin(), tail.end(), std::copy(fixed.begin(), fixed.end(), body));
@@ -38,8 +38,9 @@ char* Journal::append(RecordType type, std::string_view fixed, std::string_view 
   return body;
 }
 
-void Journal::tell_trouble() {
-  if (!storage_.trouble().empty() && on_trouble_) std::exchange(on_trouble_, nullptr)(storage_.trouble());
+void Journal::report_write_error() {
+  if (!storage_.write_error().empty() && on_write_error_)
+    std::exchange(on_write_error_, nullptr)(storage_.write_error());
 }
 
 void Journal::set(JournalFlag flag) {
@@ -59,7 +60,7 @@ void Journal::finish(int exit_status) {
   header_->exit_status = exit_status;
   set(exited);
   storage_.seal();
-  tell_trouble();
+  report_write_error();
 }
 
 std::string Journal::whole_file() const {

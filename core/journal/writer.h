@@ -13,18 +13,18 @@
 namespace cudawatch {
 
 // Adds to a counter that launches update without a lock, and returns its new value.
-inline uint64_t bump(uint64_t& counter, uint64_t by = 1) {
+inline uint64_t add_relaxed(uint64_t& counter, uint64_t by = 1) {
   return std::atomic_ref(counter).fetch_add(by, std::memory_order_relaxed) + by;
 }
 
-inline uint64_t peek(uint64_t& counter) { return std::atomic_ref(counter).load(std::memory_order_relaxed); }
+inline uint64_t load_relaxed(uint64_t& counter) { return std::atomic_ref(counter).load(std::memory_order_relaxed); }
 
 class Journal {
  public:
   // Called once, with the reason, if the file cannot be written. The journal goes on in memory.
-  using OnTrouble = std::function<void(const std::string&)>;
+  using OnWriteError = std::function<void(const std::string&)>;
 
-  Journal(const std::string& folder, const ProcessInfo& process, OnTrouble on_trouble = {});
+  Journal(const std::string& folder, const ProcessInfo& process, OnWriteError on_write_error = {});
 
   // Appends a record and returns its fixed part, which stays at that address.
   template <class Fixed>
@@ -47,13 +47,13 @@ class Journal {
 
  private:
   char* append(RecordType type, std::string_view fixed, std::string_view tail);
-  void tell_trouble();
+  void report_write_error();
 
   mutable std::mutex mutex_;
   Storage storage_;
   JournalHeader* header_ = nullptr;
   uint64_t start_ns_;
-  OnTrouble on_trouble_;
+  OnWriteError on_write_error_;
 };
 
 }  // namespace cudawatch

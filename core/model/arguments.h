@@ -23,7 +23,7 @@ struct Argument {
   uint32_t element_bytes = 0;  // 0 if the type does not say
   bool misaligned = false;
 
-  uint64_t bytes_ahead() const { return buffer.end() - pointer; }
+  uint64_t bytes_to_end() const { return buffer.end() - pointer; }
 };
 
 // Whether an address is ordinary memory of the process.

@@ -22,7 +22,7 @@ struct Buffer {
   Release release;
 
   uint64_t end() const { return address + bytes; }
-  bool holds(uint64_t pointer) const { return pointer - address < bytes; }
+  bool contains(uint64_t pointer) const { return pointer - address < bytes; }
   bool is_freed() const { return release.number != 0; }
 };
 

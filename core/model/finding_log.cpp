@@ -29,7 +29,7 @@ FindingLog::Handle FindingLog::record(Finding& finding) {
       return &(entries_[key] = entry);
     }
   }
-  note_drop(text("{} findings", name_of(finding.rule)), caps::findings_per_rule);
+  note_cap_reached(text("{} findings", name_of(finding.rule)), caps::findings_per_rule);
   return nullptr;
 }
 
@@ -46,13 +46,13 @@ FindingLog::Handle FindingLog::report(Finding finding) {
 
 FindingLog::Handle FindingLog::report_unannounced(Finding finding) { return record(finding); }
 
-FindingLog::Handle FindingLog::repeat_if_settled(const Finding& likeness) {
-  const uint64_t key = key_of(likeness);
+FindingLog::Handle FindingLog::count_if_final(const Finding& like) {
+  const uint64_t key = key_of(like);
   const std::lock_guard lock(mutex_);
   const auto known = entries_.find(key);
   if (known == entries_.end() || known->second.revisions < caps::revisions_per_finding) return nullptr;
   ++known->second.state->count;
-  known->second.state->severity = likeness.severity;
+  known->second.state->severity = like.severity;
   return &known->second;
 }
 
@@ -86,14 +86,14 @@ uint64_t FindingLog::count_of(Handle handle) {
   return handle != nullptr ? handle->state->count : 0;
 }
 
-void FindingLog::note_gap(std::string_view topic, std::string message, std::string hint) {
+void FindingLog::note_coverage(std::string_view topic, std::string message, std::string hint) {
   Finding finding = make_finding(Rule::coverage, std::move(message), std::move(hint));
   finding.topic = topic;
   report(std::move(finding));
 }
 
 // Past a cap this runs for every call, so repeats skip the wording.
-void FindingLog::note_drop(std::string_view what, size_t cap) {
+void FindingLog::note_cap_reached(std::string_view what, size_t cap) {
   const uint64_t key = hash_bytes(what);
   {
     const std::lock_guard lock(mutex_);

@@ -27,7 +27,7 @@ class FindingLog {
   Handle report_unannounced(Finding finding);
 
   // Counts one more of a finding like `likeness`, if there is one that can no longer be revised.
-  Handle repeat_if_settled(const Finding& likeness);
+  Handle count_if_final(const Finding& like);
 
   void revise(Handle handle, Finding finding);
   void set_severity(Handle handle, Severity severity);
@@ -36,8 +36,8 @@ class FindingLog {
   uint64_t count_of(Handle handle);
 
   // Notes something that could not be watched.
-  void note_gap(std::string_view topic, std::string message, std::string hint = {});
-  void note_drop(std::string_view what, size_t cap);
+  void note_coverage(std::string_view topic, std::string message, std::string hint = {});
+  void note_cap_reached(std::string_view what, size_t cap);
 
   struct Entry {
     FindingState* state = nullptr;

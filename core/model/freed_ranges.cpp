@@ -38,13 +38,13 @@ void FreedRanges::add(Buffer buffer) {
 
 void FreedRanges::forget(uint64_t address, uint64_t bytes) {
   auto range = ranges_.upper_bound(address);
-  if (range != ranges_.begin() && std::prev(range)->second.holds(address)) --range;
+  if (range != ranges_.begin() && std::prev(range)->second.contains(address)) --range;
   while (range != ranges_.end() && range->first < address + bytes) range = erase(range);
 }
 
 const Buffer* FreedRanges::find(uint64_t pointer) const {
   const auto after = ranges_.upper_bound(pointer);
-  return after != ranges_.begin() && std::prev(after)->second.holds(pointer) ? &std::prev(after)->second : nullptr;
+  return after != ranges_.begin() && std::prev(after)->second.contains(pointer) ? &std::prev(after)->second : nullptr;
 }
 
 }  // namespace cudawatch

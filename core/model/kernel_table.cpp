@@ -83,9 +83,9 @@ ConfigurationRecord* KernelTable::find_or_add(const Kernel& kernel, const Launch
 
 void KernelTable::count(const Kernel& kernel, ConfigurationRecord* configuration, bool accepted, uint64_t times) {
   ContextRecord& context = *kernel.context->record;
-  bump(accepted ? context.launches : context.refused_launches, times);
-  bump(accepted ? kernel.record->launches : kernel.record->refused, times);
-  if (configuration != nullptr) bump(accepted ? configuration->launches : configuration->refused, times);
+  add_relaxed(accepted ? context.launches : context.refused_launches, times);
+  add_relaxed(accepted ? kernel.record->launches : kernel.record->refused, times);
+  if (configuration != nullptr) add_relaxed(accepted ? configuration->launches : configuration->refused, times);
 }
 
 void KernelTable::update_limits(const Kernel& kernel, const KernelLimits& limits) {

@@ -10,13 +10,13 @@ bool dies_with_context(Kind kind) {
 
 }  // namespace
 
-// Whatever the model still has at addresses that the driver hands out was freed where it could not see.
-void Memory::make_room(uint64_t address, uint64_t bytes) {
+// If the driver hands out addresses that the model thinks are live, their free was not seen.
+void Memory::evict_overlapping(uint64_t address, uint64_t bytes) {
   freed_.forget(address, bytes);
   auto stale = addresses_.upper_bound(address);
-  if (stale != addresses_.begin() && buffer_of(*std::prev(stale)->second).holds(address)) --stale;
+  if (stale != addresses_.begin() && buffer_of(*std::prev(stale)->second).contains(address)) --stale;
   for (; stale != addresses_.end() && stale->first < address + bytes; stale = addresses_.erase(stale)) {
-    strike(stale->second);
+    remove(stale->second);
   }
 }
 
@@ -31,35 +31,35 @@ void Memory::index(AllocationRecord* slot, bool is_handle) {
   }
 }
 
-void Memory::strike(AllocationRecord* slot, Ledger::Cause cause) {
+void Memory::remove(AllocationRecord* slot, AllocationTable::Cause cause) {
   const Site& site = site_of(*slot);
   if (site.record->kind == Kind::managed) site.context->managed_bytes -= slot->bytes;
-  ledger_.strike(slot, cause);
-  if (is_memory(site.record->kind)) ledger_.settle(*site.context);
+  allocations_.remove(slot, cause);
+  if (is_memory(site.record->kind)) allocations_.update_peaks(*site.context);
 }
 
-Growth Memory::add(Context& context, const NewAllocation& allocation) {
+UsageChange Memory::add(Context& context, const NewAllocation& allocation) {
   const std::lock_guard lock(mutex_);
   if (!allocation.is_handle) {
-    make_room(allocation.address, allocation.bytes);
+    evict_overlapping(allocation.address, allocation.bytes);
   } else if (const auto stale = handles_.find(allocation.address); stale != handles_.end()) {
-    strike(stale->second.slot);
+    remove(stale->second.slot);
   }
   const ContextRecord& totals = *context.record;
   const uint64_t backing_before = totals.now.backing_bytes();
   const uint64_t peak_before = totals.peak_backing_bytes;
   const bool pooled = allocation.kind == Kind::pooled;
-  AllocationRecord* slot = ledger_.enter(context, allocation.stack, allocation.kind,
-                                         {.context_serial = allocation.context_serial,
-                                          .address = allocation.address,
-                                          .bytes = allocation.bytes,
-                                          .block = allocation.block,
-                                          .block_bytes = pooled ? 0 : allocation.block_bytes});
+  AllocationRecord* slot = allocations_.add(context, allocation.stack, allocation.kind,
+                                            {.context_serial = allocation.context_serial,
+                                             .address = allocation.address,
+                                             .bytes = allocation.bytes,
+                                             .block = allocation.block,
+                                             .block_bytes = pooled ? 0 : allocation.block_bytes});
   index(slot, allocation.is_handle);
   if (!is_memory(allocation.kind)) return {totals.now};
-  if (pooled && allocation.block != 0) ledger_.backing().set_reserved(allocation.block, allocation.block_bytes);
-  ledger_.settle(context, slot->time_ns);
-  draw_peak(context, 1.25);
+  if (pooled && allocation.block != 0) allocations_.backing().set_reserved(allocation.block, allocation.block_bytes);
+  allocations_.update_peaks(context, slot->time_ns);
+  save_peak_map(context, 1.25);
   return {totals.now, totals.now.backing_bytes() > backing_before, totals.peak_backing_bytes > peak_before};
 }
 
@@ -72,8 +72,8 @@ std::optional<AllocationRecord> Memory::release(uint64_t address, bool on_host, 
   // A host pool's memory goes back through the device's calls.
   const bool either_side = buffer.kind == Kind::pinned && allocation.block != 0;
   if ((buffer.kind == Kind::pinned) != on_host && !either_side) return std::nullopt;
-  draw_peak(*site_of(allocation).context, 1.02);
-  strike(found->second);
+  save_peak_map(*site_of(allocation).context, 1.02);
+  remove(found->second);
   addresses_.take(found);
   buffer.release = how;
   freed_.add(buffer);
@@ -82,9 +82,9 @@ std::optional<AllocationRecord> Memory::release(uint64_t address, bool on_host, 
 
 void Memory::undo_release(const AllocationRecord& allocation) {
   const std::lock_guard lock(mutex_);
-  make_room(allocation.address, allocation.bytes);
-  index(ledger_.enter_again(allocation), false);
-  ledger_.settle(*site_of(allocation).context);
+  evict_overlapping(allocation.address, allocation.bytes);
+  index(allocations_.restore(allocation), false);
+  allocations_.update_peaks(*site_of(allocation).context);
 }
 
 void Memory::retain_handle(uint64_t handle) {
@@ -95,8 +95,8 @@ void Memory::retain_handle(uint64_t handle) {
 void Memory::drop_reference(uint64_t handle) {
   const auto found = handles_.find(handle);
   if (found == handles_.end() || --found->second.references > 0) return;
-  if (found->second.slot->bytes > 0) draw_peak(*site_of(*found->second.slot).context, 1.02);
-  strike(found->second.slot);
+  if (found->second.slot->bytes > 0) save_peak_map(*site_of(*found->second.slot).context, 1.02);
+  remove(found->second.slot);
   handles_.erase(found);
 }
 
@@ -107,7 +107,7 @@ void Memory::release_handle(uint64_t handle) {
 
 void Memory::map(uint64_t address, uint64_t bytes, uint64_t handle, StackId stack) {
   const std::lock_guard lock(mutex_);
-  make_room(address, bytes);
+  evict_overlapping(address, bytes);
   const auto found = handles_.find(handle);
   if (found != handles_.end()) ++found->second.references;
   mappings_[address] = {{address, bytes, Kind::virtual_memory, stack}, found != handles_.end() ? handle : 0};
@@ -125,12 +125,12 @@ void Memory::unmap(uint64_t address, uint64_t bytes, StackId stack) {
 
 void Memory::set_pool_reserved(uint64_t pool, uint64_t bytes) {
   const std::lock_guard lock(mutex_);
-  if (Context* context = ledger_.backing().set_reserved(pool, bytes)) ledger_.settle(*context);
+  if (Context* context = allocations_.backing().set_reserved(pool, bytes)) allocations_.update_peaks(*context);
 }
 
 void Memory::close(Context& context, uint32_t context_serial, StackId stack) {
   const std::lock_guard lock(mutex_);
-  draw_peak(context, 1.02);
+  save_peak_map(context, 1.02);
   const auto dies = [&](const AllocationRecord& allocation) {
     return allocation.context_serial == context_serial && dies_with_context(site_of(allocation).record->kind);
   };
@@ -139,12 +139,12 @@ void Memory::close(Context& context, uint32_t context_serial, StackId stack) {
     Buffer buffer = buffer_of(*entry.second);
     buffer.release = {.stack = stack, .with_context = true};
     freed_.add(buffer);
-    strike(entry.second, Ledger::Cause::reclaimed);
+    remove(entry.second, AllocationTable::Cause::reclaimed);
     return true;
   });
   std::erase_if(handles_, [&](const auto& entry) {
     if (!dies(*entry.second.slot)) return false;
-    strike(entry.second.slot, Ledger::Cause::reclaimed);
+    remove(entry.second.slot, AllocationTable::Cause::reclaimed);
     return true;
   });
   journal_.touch();
@@ -161,7 +161,7 @@ void Memory::note_failure(Context& context) {
   if (context.record->failed_allocations++ > 0) return;
   context.record->at_failure = context.record->now;
   context.record->failure_ns = journal_.touch();
-  draw(context, Moment::failure);
+  save_block_map(context, Moment::failure);
 }
 
 void Memory::forget_freed(uint64_t address, uint64_t bytes) {
@@ -169,7 +169,7 @@ void Memory::forget_freed(uint64_t address, uint64_t bytes) {
   freed_.forget(address, bytes);
 }
 
-void Memory::draw(Context& context, Moment moment) {
+void Memory::save_block_map(Context& context, Moment moment) {
   BlockMapRecord*& map = context.block_maps[static_cast<size_t>(moment)];
   if (map == nullptr) {
     const auto empty = std::make_unique<BlockMapRecord>();
@@ -178,11 +178,11 @@ void Memory::draw(Context& context, Moment moment) {
     map = journal_.add(RecordType::block_map, *empty);
   }
   map->time_ns = journal_.touch();
-  survey_locked(context).draw(*map, context.record->now.idle_pool_bytes);
+  block_layout_locked(context).write_cells(*map, context.record->now.idle_pool_bytes);
 }
 
-// Drawing visits every allocation, so it waits for the peak to have risen, and for enough calls to share the cost.
-void Memory::draw_peak(Context& context, double least_rise) {
+// A map visits every allocation, so it waits for the peak to have risen, and for enough calls to share the cost.
+void Memory::save_peak_map(Context& context, double least_rise) {
   const uint64_t live = context.record->now.live_bytes;
   if (live < context.record->at_peak.live_bytes ||
       static_cast<double>(live) <= static_cast<double>(context.mapped_peak_bytes) * least_rise ||
@@ -191,12 +191,12 @@ void Memory::draw_peak(Context& context, double least_rise) {
   }
   context.mapped_peak_bytes = live;
   context.changes_since_map = 0;
-  draw(context, Moment::peak);
+  save_block_map(context, Moment::peak);
 }
 
-void Memory::draw_peaks() {
+void Memory::save_peak_maps() {
   const std::lock_guard lock(mutex_);
-  for (Context* context : contexts_) draw_peak(*context, 1);
+  for (Context* context : contexts_) save_peak_map(*context, 1);
 }
 
 }  // namespace cudawatch

@@ -4,10 +4,10 @@
 #include <optional>
 #include <unordered_map>
 
-#include "core/model/block_survey.h"
-#include "core/model/climb.h"
+#include "core/model/allocation_table.h"
+#include "core/model/block_layout.h"
 #include "core/model/freed_ranges.h"
-#include "core/model/ledger.h"
+#include "core/model/growth_trend.h"
 
 namespace cudawatch {
 
@@ -22,14 +22,14 @@ struct NewAllocation {
   uint32_t context_serial = 0;
 };
 
-struct Growth {
+struct UsageChange {
   Usage usage;
   bool backing_rose = false;
   bool backing_peaked = false;
 };
 
 // What a process holds on one device.
-struct Census {
+struct MemoryBreakdown {
   struct Holder {
     SiteRecord site;
     bool rising = false;
@@ -46,9 +46,9 @@ struct Census {
 class Memory {
  public:
   Memory(Journal& journal, const StackTable& stacks, caps::OnDrop on_drop)
-      : journal_(journal), ledger_(journal, stacks, std::move(on_drop)) {}
+      : journal_(journal), allocations_(journal, stacks, std::move(on_drop)) {}
 
-  Growth add(Context& context, const NewAllocation& allocation);
+  UsageChange add(Context& context, const NewAllocation& allocation);
 
   // Records a free before the driver sees it, so that no other thread can be given the address first. Empty unless
   // `address` starts a live allocation on the right side, host or device.
@@ -68,8 +68,8 @@ class Memory {
   void set_state(Context& context, ContextState state);
   void note_failure(Context& context);
 
-  // Draws the blocks if they are at a peak that has not been drawn.
-  void draw_peaks();
+  // Saves the block map of each context that is at a new peak.
+  void save_peak_maps();
 
   std::optional<Buffer> live_at(uint64_t pointer) const;
   std::optional<Buffer> freed_at(uint64_t pointer) const;
@@ -84,8 +84,8 @@ class Memory {
   // Backing bytes on the device, without managed memory.
   uint64_t resident_bytes(int device) const;
   bool has_block(uint64_t block);
-  Census census(int device) const;
-  BlockSurvey survey(const Context& context) const;
+  MemoryBreakdown breakdown(int device) const;
+  BlockLayout block_layout(const Context& context) const;
 
  private:
   struct Handle {
@@ -98,19 +98,19 @@ class Memory {
   };
   using Addresses = ReusingMap<AllocationRecord*>;
 
-  const Site& site_of(const AllocationRecord& allocation) const { return ledger_.sites()[allocation.site]; }
+  const Site& site_of(const AllocationRecord& allocation) const { return allocations_.sites()[allocation.site]; }
   Buffer buffer_of(const AllocationRecord& allocation) const;
-  void make_room(uint64_t address, uint64_t bytes);
-  void strike(AllocationRecord* slot, Ledger::Cause cause = Ledger::Cause::freed);
+  void evict_overlapping(uint64_t address, uint64_t bytes);
+  void remove(AllocationRecord* slot, AllocationTable::Cause cause = AllocationTable::Cause::freed);
   void index(AllocationRecord* slot, bool is_handle);
   void drop_reference(uint64_t handle);
-  BlockSurvey survey_locked(const Context& context) const;
-  void draw(Context& context, Moment moment);
-  void draw_peak(Context& context, double least_rise);
+  BlockLayout block_layout_locked(const Context& context) const;
+  void save_block_map(Context& context, Moment moment);
+  void save_peak_map(Context& context, double least_rise);
 
   Journal& journal_;
   mutable std::mutex mutex_;
-  Ledger ledger_;
+  AllocationTable allocations_;
   Addresses addresses_;
   std::unordered_map<uint64_t, Handle> handles_;
   std::map<uint64_t, Mapping> mappings_;

@@ -10,10 +10,10 @@ Buffer Memory::buffer_of(const AllocationRecord& allocation) const {
 std::optional<Buffer> Memory::live_at(uint64_t pointer) const {
   const std::lock_guard lock(mutex_);
   if (const auto after = addresses_.upper_bound(pointer); after != addresses_.begin()) {
-    if (const Buffer buffer = buffer_of(*std::prev(after)->second); buffer.holds(pointer)) return buffer;
+    if (const Buffer buffer = buffer_of(*std::prev(after)->second); buffer.contains(pointer)) return buffer;
   }
   if (const auto after = mappings_.upper_bound(pointer); after != mappings_.begin()) {
-    if (const Buffer& buffer = std::prev(after)->second.buffer; buffer.holds(pointer)) return buffer;
+    if (const Buffer& buffer = std::prev(after)->second.buffer; buffer.contains(pointer)) return buffer;
   }
   return std::nullopt;
 }
@@ -36,48 +36,49 @@ uint64_t Memory::resident_bytes(int device) const {
 
 bool Memory::has_block(uint64_t block) {
   const std::lock_guard lock(mutex_);
-  return ledger_.backing().has_block(block);
+  return allocations_.backing().has_block(block);
 }
 
-Census Memory::census(int device) const {
+MemoryBreakdown Memory::breakdown(int device) const {
   const std::lock_guard lock(mutex_);
-  Census census;
+  MemoryBreakdown breakdown;
   for (const Context* context : contexts_) {
     if (context->record->device != device) continue;
     const Usage& usage = context->record->now;
-    census.usage.live_bytes += usage.live_bytes;
-    census.usage.rounding_bytes += usage.rounding_bytes;
-    census.usage.part_empty_bytes += usage.part_empty_bytes;
-    census.usage.idle_pool_bytes += usage.idle_pool_bytes;
-    census.managed_bytes += context->managed_bytes;
+    breakdown.usage.live_bytes += usage.live_bytes;
+    breakdown.usage.rounding_bytes += usage.rounding_bytes;
+    breakdown.usage.part_empty_bytes += usage.part_empty_bytes;
+    breakdown.usage.idle_pool_bytes += usage.idle_pool_bytes;
+    breakdown.managed_bytes += context->managed_bytes;
   }
   const uint64_t now_ns = journal_.touch();
-  for (const Site& site : ledger_.sites().all()) {
+  for (const Site& site : allocations_.sites().all()) {
     ContextRecord& context = *site.context->record;
     const SiteRecord& record = *site.record;
     if (context.device != device || record.live_bytes == 0 || !is_on_device(record.kind) ||
         record.kind == Kind::managed) {
       continue;
     }
-    census.holders.push_back({record, is_rising(record, {peek(context.launches), context.allocations, now_ns})});
+    breakdown.holders.push_back(
+        {record, is_rising(record, {load_relaxed(context.launches), context.allocations, now_ns})});
   }
-  return census;
+  return breakdown;
 }
 
-BlockSurvey Memory::survey_locked(const Context& context) const {
-  BlockSurvey survey;
+BlockLayout Memory::block_layout_locked(const Context& context) const {
+  BlockLayout layout;
   const auto visit = [&](const AllocationRecord& allocation) {
     const Site& site = site_of(allocation);
-    if (site.context == &context) survey.add(allocation, *site.record);
+    if (site.context == &context) layout.add(allocation, *site.record);
   };
   for (const auto& entry : addresses_) visit(*entry.second);
   for (const auto& entry : handles_) visit(*entry.second.slot);
-  return survey;
+  return layout;
 }
 
-BlockSurvey Memory::survey(const Context& context) const {
+BlockLayout Memory::block_layout(const Context& context) const {
   const std::lock_guard lock(mutex_);
-  return survey_locked(context);
+  return block_layout_locked(context);
 }
 
 }  // namespace cudawatch

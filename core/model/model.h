@@ -8,13 +8,13 @@ namespace cudawatch {
 // All that is known about one process. Each part is thread-safe.
 struct Model {
   Model(const std::string& folder, const ProcessInfo& process, FindingLog::Announce announce = {},
-        Journal::OnTrouble on_trouble = {})
-      : journal(folder, process, std::move(on_trouble)),
-        stacks(journal, note_drop()),
+        Journal::OnWriteError on_write_error = {})
+      : journal(folder, process, std::move(on_write_error)),
+        stacks(journal, note_cap_reached()),
         findings(journal, stacks, std::move(announce)),
-        contexts(journal, note_drop()),
-        kernels(journal, note_drop()),
-        memory(journal, stacks, note_drop()) {}
+        contexts(journal, note_cap_reached()),
+        kernels(journal, note_cap_reached()),
+        memory(journal, stacks, note_cap_reached()) {}
 
   Journal journal;
   StackTable stacks;
@@ -24,8 +24,8 @@ struct Model {
   Memory memory;
 
  private:
-  caps::OnDrop note_drop() {
-    return [this](std::string_view what, size_t cap) { findings.note_drop(what, cap); };
+  caps::OnDrop note_cap_reached() {
+    return [this](std::string_view what, size_t cap) { findings.note_cap_reached(what, cap); };
   }
 };
 

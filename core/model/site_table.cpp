@@ -1,6 +1,6 @@
 #include "core/model/site_table.h"
 
-#include "core/model/climb.h"
+#include "core/model/growth_trend.h"
 
 namespace cudawatch {
 namespace {
@@ -22,7 +22,7 @@ void Site::grow(uint64_t bytes, uint64_t time_ns) const {
   restore(bytes);
   ++record->total_count;
   record->total_bytes += bytes;
-  note_rise(*record, {peek(context->record->launches), context->record->allocations, time_ns});
+  note_rise(*record, {load_relaxed(context->record->launches), context->record->allocations, time_ns});
 }
 
 void Site::shrink(uint64_t bytes) const {

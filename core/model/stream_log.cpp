@@ -31,7 +31,7 @@ uint64_t StreamLog::finished() const {
 }
 
 // The counter is read only here, when the ring looks full: the GPU's writes keep it out of the cache.
-void StreamLog::make_room(bool marked) {
+void StreamLog::evict_overlapping(bool marked) {
   if (marked) known_finished_ = finished();
   const bool nearly_full = last() - known_finished_ >= ring_.size() / 2;
   const size_t budget = ring_.size() < unmarked_ring ? all_rings : all_rings_before_large_ones_stop;
@@ -60,7 +60,7 @@ uint64_t StreamLog::push(const Submission& submission) {
   const std::lock_guard lock(mutex_);
   if (submission.graph) drop_finished_graphs();
   has_marks_ = has_marks_ || submission.marked;
-  if (last() - known_finished_ >= ring_.size()) make_room(has_marks_);
+  if (last() - known_finished_ >= ring_.size()) evict_overlapping(has_marks_);
   const uint64_t sequence = last() + 1;
   Submission& entry = at(sequence);
   // Assigning into the old string reuses its memory.

@@ -70,7 +70,7 @@ class StreamLog {
   uint64_t finished() const;
   uint64_t oldest_held() const { return last() - std::min<uint64_t>(last(), held_) + 1; }
   Submission& at(uint64_t sequence) { return ring_[sequence & (ring_.size() - 1)]; }
-  void make_room(bool marked);
+  void evict_overlapping(bool marked);
   void drop_finished_graphs();
 
   uint32_t* counter_ = nullptr;

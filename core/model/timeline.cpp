@@ -5,21 +5,21 @@
 namespace cudawatch {
 namespace {
 
-uint64_t height_of(const Sample& sample) {
+uint64_t level_of(const Sample& sample) {
   return std::accumulate(sample.live_by_owner.begin(), sample.live_by_owner.end(), sample.backing_bytes);
 }
 
 }  // namespace
 
-// Each stretch keeps its highest sample, so that no peak is lost, and its last, which holds until the next stretch.
-void Timeline::keep(uint64_t time_ns, uint64_t backing_bytes, const ByOwner& live, uint64_t height) {
-  const bool starts_stretch = record_->count == 0 || time_ns >= stretch_end_ns_;
-  if (starts_stretch) {
+// Each interval keeps its highest sample, so that no peak is lost, and its last, which holds until the next interval.
+void Timeline::keep(uint64_t time_ns, uint64_t backing_bytes, const ByOwner& live, uint64_t level) {
+  const bool starts_interval = record_->count == 0 || time_ns >= interval_end_ns_;
+  if (starts_interval) {
     highest_at_ = record_->count;
-    stretch_end_ns_ = (time_ns / stretch_ns_ + 1) * stretch_ns_;
+    interval_end_ns_ = (time_ns / interval_ns_ + 1) * interval_ns_;
   }
-  const bool is_highest = starts_stretch || height > highest_;
-  if (is_highest) highest_ = height;
+  const bool is_highest = starts_interval || level > highest_;
+  if (is_highest) highest_ = level;
   const uint32_t at = is_highest ? highest_at_ : highest_at_ + 1;
   Sample& sample = record_->samples[at];
   sample.time_ns = time_ns;
@@ -28,12 +28,12 @@ void Timeline::keep(uint64_t time_ns, uint64_t backing_bytes, const ByOwner& liv
   record_->count = at + 1;
 }
 
-void Timeline::thin() {
-  stretch_ns_ *= 2;
+void Timeline::downsample() {
+  interval_ns_ *= 2;
   const uint32_t count = std::exchange(record_->count, 0);
   for (uint32_t i = 0; i < count; ++i) {
     const Sample sample = record_->samples[i];
-    keep(sample.time_ns, sample.backing_bytes, sample.live_by_owner, height_of(sample));
+    keep(sample.time_ns, sample.backing_bytes, sample.live_by_owner, level_of(sample));
   }
 }
 
@@ -44,7 +44,7 @@ void Timeline::add(Journal& journal, ContextId context, uint64_t time_ns, const 
     empty->context = context;
     record_ = journal.add(RecordType::timeline, *empty);
   }
-  while (record_->count == record_->samples.size()) thin();
+  while (record_->count == record_->samples.size()) downsample();
   keep(time_ns, usage.backing_bytes(), live, usage.backing_bytes() + usage.live_bytes);
 }
 

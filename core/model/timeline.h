@@ -12,13 +12,13 @@ class Timeline {
   void add(Journal& journal, ContextId context, uint64_t time_ns, const Usage& usage, const ByOwner& live);
 
  private:
-  void keep(uint64_t time_ns, uint64_t backing_bytes, const ByOwner& live, uint64_t height);
-  void thin();
+  void keep(uint64_t time_ns, uint64_t backing_bytes, const ByOwner& live, uint64_t level);
+  void downsample();
 
   TimelineRecord* record_ = nullptr;
-  uint64_t stretch_ns_ = 1000;
-  uint64_t stretch_end_ns_ = 0;
-  uint64_t highest_ = 0;  // in the last stretch
+  uint64_t interval_ns_ = 1000;
+  uint64_t interval_end_ns_ = 0;
+  uint64_t highest_ = 0;  // in the last interval
   uint32_t highest_at_ = 0;
 };
 

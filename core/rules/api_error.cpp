@@ -13,7 +13,7 @@ struct Probe {
   int code;
 };
 
-// Calls whose failure is an answer, which healthy programs ask for.
+// Healthy programs use these failures as probes.
 constexpr Probe probes[] = {
     {"", not_ready},
     {"", deinitialized},
@@ -42,7 +42,7 @@ constexpr Probe probes[] = {
 };
 
 std::string hint_for(const FailedCall& call) {
-  if (call.code == 500 && holds(call.api, "Get"))
+  if (call.code == 500 && contains(call.api, "Get"))
     return "check the name; a C++ kernel's is mangled unless it is extern \"C\"";
   if (call.code == 101) return "devices count from 0, among those that CUDA_VISIBLE_DEVICES leaves";
   if (call.code == 35) return "the driver is missing, or older than the program's CUDA runtime";
@@ -55,16 +55,16 @@ std::string hint_for(const FailedCall& call) {
 
 }  // namespace
 
-bool only_asks(std::string_view api) {
-  return (holds(api, "Get") && !holds(api, "GetInfo") && !holds(api, "ModuleGet")) || holds(api, "Query") ||
-         holds(api, "PopCurrent");
+bool is_query(std::string_view api) {
+  return (contains(api, "Get") && !contains(api, "GetInfo") && !contains(api, "ModuleGet")) || contains(api, "Query") ||
+         contains(api, "PopCurrent");
 }
 
 bool is_expected_probe(std::string_view api, int code) {
   const bool nothing_to_ask = code == invalid_context || code == not_initialized || code == context_destroyed;
-  return (nothing_to_ask && only_asks(api)) ||
+  return (nothing_to_ask && is_query(api)) ||
          std::any_of(std::begin(probes), std::end(probes), [&](const Probe& probe) {
-           return (probe.code == any_code || probe.code == code) && holds(api, probe.part_of_name);
+           return (probe.code == any_code || probe.code == code) && contains(api, probe.part_of_name);
          });
 }
 

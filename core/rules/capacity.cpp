@@ -5,11 +5,11 @@ namespace cudawatch::rules {
 Finding capacity(const DeviceUse& use, uint64_t request, StackId stack, const StackTable& stacks) {
   const uint64_t used = use.total_bytes - use.free_bytes;
   const double percent = 100.0 * static_cast<double>(used) / static_cast<double>(use.total_bytes);
-  const std::vector<Holding> holdings = holdings_of(use.census, stacks);
+  const std::vector<CallPathUsage> paths = usage_by_call_path(use.breakdown, stacks);
   Finding finding = make_finding(Rule::capacity,
                                  text("device {} is {:.1f}% full: {} of {} in use, and {} left", use.device, percent,
                                       size_text(used), size_text(use.total_bytes), size_text(use.free_bytes)),
-                                 pool_hint(holdings));
+                                 pool_hint(paths));
   if (use.others_bytes.value_or(0) > used / 2) {
     finding.hint = "other processes hold most of it; nvidia-smi lists them";
   } else if (finding.hint.empty()) {
@@ -18,7 +18,7 @@ Finding capacity(const DeviceUse& use, uint64_t request, StackId stack, const St
   finding.stack = stack;
   finding.stack_label = text("the line was crossed by an allocation of {}", size_text(request));
   finding.details = {{"percent", percent}, {"used_bytes", used}, {"request_bytes", request}};
-  add_account(finding, use, holdings);
+  add_memory_breakdown(finding, use, paths);
   return finding;
 }
 

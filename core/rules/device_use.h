@@ -4,7 +4,7 @@
 namespace cudawatch::rules {
 
 // The live memory of one call path.
-struct Holding {
+struct CallPathUsage {
   StackId stack = StackId::none;  // of its largest part
   Library owner = Library::program;
   uint64_t bytes = 0;
@@ -15,15 +15,15 @@ struct Holding {
 };
 
 // Largest first.
-std::vector<Holding> holdings_of(const Census& census, const StackTable& stacks);
+std::vector<CallPathUsage> usage_by_call_path(const MemoryBreakdown& breakdown, const StackTable& stacks);
 
 // Accounts for the device's whole capacity, in the finding's notes, details and related stacks.
-void add_account(Finding& finding, const DeviceUse& use, const std::vector<Holding>& holdings);
+void add_memory_breakdown(Finding& finding, const DeviceUse& use, const std::vector<CallPathUsage>& paths);
 
 // "PyTorch's pool", "cuFFT", "the program".
 std::string holder_name(Library owner);
 
 // Names the framework that holds the most, and its remedy. Empty if none holds a quarter of the live memory.
-std::string pool_hint(const std::vector<Holding>& holdings);
+std::string pool_hint(const std::vector<CallPathUsage>& paths);
 
 }  // namespace cudawatch::rules

@@ -10,9 +10,10 @@ using Points = Argument::Points;
 constexpr size_t listed_arguments = 12;
 constexpr int null_weight = 3;
 
-class Weigher {
+class EvidenceCollector {
  public:
-  Weigher(const Launch& launch, const StackTable& stacks, int code) : launch_(launch), stacks_(stacks), code_(code) {}
+  EvidenceCollector(const Launch& launch, const StackTable& stacks, int code)
+      : launch_(launch), stacks_(stacks), code_(code) {}
 
   void consider(const Argument& argument) {
     describe(argument);
@@ -95,7 +96,7 @@ class Weigher {
   }
 
   void check_index_width(const Argument& argument) {
-    const uint64_t elements = argument.bytes_ahead() / std::max(argument.element_bytes, 1U);
+    const uint64_t elements = argument.bytes_to_end() / std::max(argument.element_bytes, 1U);
     if (elements <= uint64_t{1} << 31) return;
     clue(2,
          text("argument {} holds {} {}, enough to overflow a 32-bit index, which ends at {}", argument.number, elements,
@@ -111,8 +112,8 @@ class Weigher {
     const auto inner = [](uint32_t blocks) { return std::max(blocks - 1, 1U); };
     const uint64_t inner_blocks = grid.volume() == 1 ? 0 : Dim3{inner(grid.x), inner(grid.y), inner(grid.z)}.volume();
     for (const uint32_t size : {1U, 2U, 4U, 8U, 16U}) {
-      const uint64_t elements = argument.bytes_ahead() / size;
-      if ((argument.element_bytes != 0 && size != argument.element_bytes) || argument.bytes_ahead() % size != 0 ||
+      const uint64_t elements = argument.bytes_to_end() / size;
+      if ((argument.element_bytes != 0 && size != argument.element_bytes) || argument.bytes_to_end() % size != 0 ||
           elements >= threads || elements <= inner_blocks * per_block) {
         continue;
       }
@@ -140,13 +141,14 @@ class Weigher {
 
 }  // namespace
 
-Evidence weigh(const Launch& launch, const std::vector<Argument>& arguments, const StackTable& stacks, int code) {
-  Weigher weigher(launch, stacks, code);
-  for (const Argument& argument : arguments) weigher.consider(argument);
-  weigher.evidence.lines.insert(
-      weigher.evidence.lines.begin(),
+Evidence gather_evidence(const Launch& launch, const std::vector<Argument>& arguments, const StackTable& stacks,
+                         int code) {
+  EvidenceCollector collector(launch, stacks, code);
+  for (const Argument& argument : arguments) collector.consider(argument);
+  collector.evidence.lines.insert(
+      collector.evidence.lines.begin(),
       count_text(launch.shape.grid.volume() * launch.shape.block.volume(), "thread") + " in all");
-  return std::move(weigher.evidence);
+  return std::move(collector.evidence);
 }
 
 void add_evidence(Finding& finding, const Evidence& evidence) {

@@ -16,7 +16,8 @@ struct Evidence {
 };
 
 // Gives only the clues that could explain the error `code`, which is 0 if unknown.
-Evidence weigh(const Launch& launch, const std::vector<Argument>& arguments, const StackTable& stacks, int code);
+Evidence gather_evidence(const Launch& launch, const std::vector<Argument>& arguments, const StackTable& stacks,
+                         int code);
 
 void add_evidence(Finding& finding, const Evidence& evidence);
 

@@ -8,28 +8,28 @@ namespace {
 
 constexpr size_t shown_sites = 5;
 
-struct Pinner : PinnedBlocks {
+struct FragmentingSite : PartUsedBlocks {
   StackId stack = StackId::none;
 };
 
-std::vector<Pinner> pinners_of(const BlockSurvey& survey, const OriginOf& origin) {
-  std::map<uint64_t, Pinner> by_site;
-  for (const auto& [stack, blocks] : survey.pinned()) {
-    Pinner& pinner = by_site[origin(stack).call_site];
-    pinner.stack = stack;
-    pinner.add(blocks);
+std::vector<FragmentingSite> fragmenting_sites(const BlockLayout& layout, const OriginOf& origin) {
+  std::map<uint64_t, FragmentingSite> by_site;
+  for (const auto& [stack, blocks] : layout.part_used()) {
+    FragmentingSite& site = by_site[origin(stack).call_site];
+    site.stack = stack;
+    site.add(blocks);
   }
-  std::vector<Pinner> pinners;
-  pinners.reserve(by_site.size());
-  for (const auto& entry : by_site) pinners.push_back(entry.second);
-  std::stable_sort(pinners.begin(), pinners.end(), [](auto& a, auto& b) { return a.waste_bytes > b.waste_bytes; });
-  return pinners;
+  std::vector<FragmentingSite> sites;
+  sites.reserve(by_site.size());
+  for (const auto& entry : by_site) sites.push_back(entry.second);
+  std::stable_sort(sites.begin(), sites.end(), [](auto& a, auto& b) { return a.waste_bytes > b.waste_bytes; });
+  return sites;
 }
 
-std::string pin_text(const Pinner& pinner) {
-  return text("{} in {} pins {}, and {} more would come back with them; allocated", size_text(pinner.live_bytes),
-              count_text(pinner.allocations, "allocation"), count_text(pinner.blocks, "block"),
-              size_text(pinner.waste_bytes));
+std::string waste_text(const FragmentingSite& site) {
+  return text("{} in {} pins {}, and {} more would come back with them; allocated", size_text(site.live_bytes),
+              count_text(site.allocations, "allocation"), count_text(site.blocks, "block"),
+              size_text(site.waste_bytes));
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ bool is_wasteful(const Usage& usage) {
   return usage.waste_bytes() >= 256 * MiB && usage.waste_bytes() >= usage.backing_bytes() / 4;
 }
 
-Finding fragmentation(When when, const Usage& usage, const BlockSurvey& survey, StackId fallback,
+Finding fragmentation(When when, const Usage& usage, const BlockLayout& layout, StackId fallback,
                       const OriginOf& origin) {
   constexpr std::array<std::string_view, 3> moments{"at the peak", "when an allocation failed", "at exit"};
   const std::string_view moment = moments[static_cast<size_t>(when)];
@@ -58,14 +58,14 @@ Finding fragmentation(When when, const Usage& usage, const BlockSurvey& survey, 
                      {"part_empty_bytes", usage.part_empty_bytes},
                      {"idle_pool_bytes", usage.idle_pool_bytes},
                      {"by_call_site", Json::array()}};
-  const std::vector<Pinner> pinners = pinners_of(survey, origin);
-  for (size_t i = 0; i < std::min(pinners.size(), shown_sites); ++i) {
-    finding.related.push_back({pin_text(pinners[i]), pinners[i].stack});
-    finding.details["by_call_site"].push_back({{"live_bytes", pinners[i].live_bytes},
-                                               {"blocks", pinners[i].blocks},
-                                               {"recoverable_bytes", pinners[i].waste_bytes}});
+  const std::vector<FragmentingSite> sites = fragmenting_sites(layout, origin);
+  for (size_t i = 0; i < std::min(sites.size(), shown_sites); ++i) {
+    finding.related.push_back({waste_text(sites[i]), sites[i].stack});
+    finding.details["by_call_site"].push_back({{"live_bytes", sites[i].live_bytes},
+                                               {"blocks", sites[i].blocks},
+                                               {"recoverable_bytes", sites[i].waste_bytes}});
   }
-  if (usage.idle_pool_bytes > usage.waste_bytes() / 2 || pinners.empty()) {
+  if (usage.idle_pool_bytes > usage.waste_bytes() / 2 || sites.empty()) {
     // A pool is meant to keep memory, so that is only trouble once something else goes short.
     if (when != When::failure) finding.severity = Severity::note;
     finding.stack = fallback;

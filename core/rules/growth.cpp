@@ -1,5 +1,5 @@
-#include "core/model/climb.h"
-#include "core/rules/site_group.h"
+#include "core/model/growth_trend.h"
+#include "core/rules/call_site_allocations.h"
 #include "core/rules/state_rules.h"
 #include "core/rules/wording.h"
 
@@ -7,7 +7,7 @@ namespace cudawatch::rules {
 namespace {
 
 // Well above what programs create once and keep.
-uint64_t least_pile(Kind kind) {
+uint64_t least_growth_handles(Kind kind) {
   switch (kind) {
     case Kind::event:
       return 1000;
@@ -19,21 +19,21 @@ uint64_t least_pile(Kind kind) {
 }
 
 // Libraries fill caches of modules and events. Frameworks fill their pools, of memory or streams, before anything runs.
-bool is_by_design(const SiteGroup& group, bool launched_between) {
+bool is_by_design(const CallSiteAllocations& group, bool launched_between) {
   if (is_framework(group.origin.framework) && !launched_between) return true;
   const bool cached = group.kind == Kind::module || group.kind == Kind::event;
   return cached && (group.origin.owner != Library::program || !launched_between);
 }
 
 // Pinned memory is the host's, and managed memory moves there when the device is full.
-bool takes_room(const SiteRecord& site) { return is_on_device(site.kind) && site.kind != Kind::managed; }
+bool uses_device_memory(const SiteRecord& site) { return is_on_device(site.kind) && site.kind != Kind::managed; }
 
 void add_projection(Finding& finding, uint64_t per_repeat, const Snapshot& snapshot) {
   const ContextRecord& context = snapshot.contexts[index_of(finding.context)].record;
   if (context.capacity_bytes == 0) return;
   uint64_t taken = context.now.waste_bytes();
   for (const SiteRecord& site : snapshot.sites) {
-    if (site.context == finding.context && takes_room(site)) taken += site.live_bytes;
+    if (site.context == finding.context && uses_device_memory(site)) taken += site.live_bytes;
   }
   const uint64_t left = (context.capacity_bytes - std::min(context.capacity_bytes, taken)) / per_repeat;
   finding.notes.push_back(
@@ -44,7 +44,7 @@ void add_projection(Finding& finding, uint64_t per_repeat, const Snapshot& snaps
 
 }  // namespace
 
-std::optional<Finding> growth(const SiteGroup& group, const Snapshot& snapshot) {
+std::optional<Finding> growth(const CallSiteAllocations& group, const Snapshot& snapshot) {
   std::vector<const SiteRecord*> rising;
   uint64_t bytes = 0;
   uint64_t count = 0;
@@ -62,17 +62,17 @@ std::optional<Finding> growth(const SiteGroup& group, const Snapshot& snapshot) 
     launched_between = launched_between || site->last_rise_launches > site->first_rise_launches;
   }
   const bool large = is_memory(group.kind) ? bytes >= least_growth_bytes && count >= least_growth_count
-                                           : count >= least_pile(group.kind);
+                                           : count >= least_growth_handles(group.kind);
   if (!large || is_by_design(group, launched_between)) return std::nullopt;
 
-  // The finding stands in for the call site's leak, so it counts the parts that are not rising too.
+  // The finding replaces the call site's leak finding, so it counts the parts that are not rising too.
   const uint64_t per_repeat = std::max<uint64_t>(bytes / repeats, 1);
   bytes = count = 0;
   for (const SiteRecord* site : group.sites) {
     bytes += site->live_bytes;
     count += site->live_count;
   }
-  Finding finding = SiteGroup::finding_at(Rule::growth, rising);
+  Finding finding = CallSiteAllocations::finding_at(Rule::growth, rising);
   const Library owner = group.origin.owner;
   const std::string through = owner == Library::program ? "" : text(" through {}", name_of(owner));
   finding.topic = group.what();
@@ -86,7 +86,7 @@ std::optional<Finding> growth(const SiteGroup& group, const Snapshot& snapshot) 
   finding.message = text("{} keeps growing{}: one call site holds {} in {}, and adds {} with each repeat", group.what(),
                          through, size_text(bytes), count_text(count, "allocation"), size_text(per_repeat));
   finding.details.update({{"bytes", bytes}, {"allocations", count}, {"bytes_per_repeat", per_repeat}});
-  if (takes_room(*rising.front())) add_projection(finding, per_repeat, snapshot);
+  if (uses_device_memory(*rising.front())) add_projection(finding, per_repeat, snapshot);
   finding.hint = growth_hint(owner);
   return finding;
 }

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "core/journal/finding_codec.h"
+#include "core/rules/contested_finding.h"
 #include "core/rules/evidence.h"
-#include "core/rules/rivals.h"
 #include "core/rules/wording.h"
 
 namespace cudawatch::rules {
@@ -15,7 +15,7 @@ constexpr size_t shown_suspects = 8;
 constexpr size_t listed_suspects = 256;
 constexpr uint64_t promised_alignment = 256;
 
-struct Weighed {
+struct RankedSuspect {
   const Suspect* suspect;
   Evidence evidence;
 };
@@ -47,7 +47,7 @@ std::string general_hint(const Fault& fault) {
   }
 }
 
-void add_aftermath(Finding& finding, const Fault& fault) {
+void add_consequences(Finding& finding, const Fault& fault) {
   if (fault.seen_by == SeenBy::program) {
     finding.related.insert(finding.related.begin(),
                            {text("reported by the innocent {}", fault.call.api), fault.call.stack});
@@ -64,10 +64,10 @@ void add_aftermath(Finding& finding, const Fault& fault) {
   finding.details["context_dead"] = true;
   if (fault.rerun.options.guard == Guard::off) return;
   finding.details["guard_align"] = fault.rerun.options.guard_align;
-  if (fault.call.code == misaligned_address) own_up_to_alignment(finding);
+  if (fault.call.code == misaligned_address) note_guard_alignment(finding);
 }
 
-Finding blame_one(const Fault& fault, const Weighed& guilty) {
+Finding blame_one(const Fault& fault, const RankedSuspect& guilty) {
   Finding finding = about_launch(Rule::kernel_fault, guilty.suspect->launch);
   finding.message = text("{} {}", short_name(finding.kernel), what_happened(fault));
   Evidence evidence = guilty.evidence;
@@ -84,7 +84,7 @@ Finding blame_one(const Fault& fault, const Weighed& guilty) {
     if (evidence.null_is_strongest) finding.hint += "; if it is the allocation that failed, its own finding says why";
   }
   add_evidence(finding, evidence);
-  add_aftermath(finding, fault);
+  add_consequences(finding, fault);
   return finding;
 }
 
@@ -94,18 +94,18 @@ std::string settling_command(const Fault& fault, bool in_graph) {
   return fault.rerun.with_blame(wait_will_do ? Blame::sync : Blame::dump);
 }
 
-std::string whereabouts(const Suspects& suspects, bool in_graph) {
+std::string location_text(const Suspects& suspects, bool in_graph) {
   if (in_graph) return " in a graph";
   if (suspects.unmarked) return " launched since the last synchronisation";
   return suspects.streams > 1 ? text(" on one of {} busy streams", suspects.streams) : "";
 }
 
-Finding list_suspects(const Fault& fault, const std::vector<Weighed>& ranked) {
+Finding list_suspects(const Fault& fault, const std::vector<RankedSuspect>& ranked) {
   const bool in_graph = std::any_of(ranked.begin(), ranked.end(), [](auto& each) { return each.suspect->in_graph; });
   Finding finding = make_finding(Rule::kernel_fault, {});
   std::vector<std::string> names;
   Json listed = Json::array();
-  for (const Weighed& each : ranked) {
+  for (const RankedSuspect& each : ranked) {
     if (listed.size() == listed_suspects) break;
     const Launch& launch = each.suspect->launch;
     const std::string name = short_name(signature_of(std::string(launch.kernel->symbol)).name);
@@ -128,21 +128,21 @@ Finding list_suspects(const Fault& fault, const std::vector<Weighed>& ranked) {
   } else {
     const Suspect& first = *ranked.front().suspect;
     if (names.size() > 3) names = {names[0], names[1], names[2], "..."};
-    finding.message = text("a kernel{} {} (suspects: {})", whereabouts(fault.suspects, in_graph), what_happened(fault),
-                           join(names, ", "));
+    finding.message = text("a kernel{} {} (suspects: {})", location_text(fault.suspects, in_graph),
+                           what_happened(fault), join(names, ", "));
     finding.stack = first.in_graph ? first.graph_stack : first.launch.stack;
     finding.stack_label = first.in_graph ? "the graph was launched" : "the first suspect was launched";
   }
   finding.details["suspects"] = listed;
-  leave_open(finding, settling_command(fault, in_graph));
-  add_aftermath(finding, fault);
+  mark_uncertain(finding, settling_command(fault, in_graph));
+  add_consequences(finding, fault);
   return finding;
 }
 
 // The dump is read after the program has aborted, so each outcome is worded beforehand.
-Json candidates_for_dump(const Fault& fault, const std::vector<Weighed>& ranked) {
+Json candidates_for_dump(const Fault& fault, const std::vector<RankedSuspect>& ranked) {
   Json candidates = Json::array();
-  for (const Weighed& each : ranked) {
+  for (const RankedSuspect& each : ranked) {
     if (candidates.size() == listed_suspects) break;
     const Finding finding = blame_one(fault, each);
     candidates.push_back({{"symbol", each.suspect->launch.kernel->symbol},
@@ -156,16 +156,17 @@ Json candidates_for_dump(const Fault& fault, const std::vector<Weighed>& ranked)
 }  // namespace
 
 Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable& stacks, const IsHostMemory& is_host) {
-  std::vector<Weighed> ranked;
+  std::vector<RankedSuspect> ranked;
   for (const Suspect& suspect : fault.suspects.launches) {
     const std::vector<Argument> arguments = inspect_arguments(suspect.launch, suspect.frees, memory, is_host);
-    ranked.push_back({&suspect, weigh(suspect.launch, arguments, stacks, fault.call.code)});
+    ranked.push_back({&suspect, gather_evidence(suspect.launch, arguments, stacks, fault.call.code)});
   }
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [](const Weighed& a, const Weighed& b) { return a.evidence.weight > b.evidence.weight; });
+  std::stable_sort(ranked.begin(), ranked.end(), [](const RankedSuspect& a, const RankedSuspect& b) {
+    return a.evidence.weight > b.evidence.weight;
+  });
   const size_t launches = ranked.size();
   std::set<std::pair<const Kernel*, StackId>> places;
-  std::erase_if(ranked, [&](const Weighed& each) {
+  std::erase_if(ranked, [&](const RankedSuspect& each) {
     return !places.emplace(each.suspect->launch.kernel, each.suspect->launch.stack).second;
   });
   Finding finding = fault.suspects.is_certain() ? blame_one(fault, ranked.front()) : list_suspects(fault, ranked);
@@ -177,7 +178,7 @@ Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable&
   return finding;
 }
 
-void own_up_to_alignment(Finding& finding) {
+void note_guard_alignment(Finding& finding) {
   const auto align = finding.details.find("guard_align");
   if (align == finding.details.end() || !align->is_number_integer() || *align >= promised_alignment) return;
   finding.notes.push_back(
@@ -189,21 +190,21 @@ void own_up_to_alignment(Finding& finding) {
 
 Finding broken_canary(std::span<const Launch> launches, const Buffer& buffer, const Rerun& rerun, const Memory& memory,
                       const StackTable& stacks) {
-  const std::string deed = text("wrote just past the end of a buffer of {} bytes", buffer.bytes);
+  const std::string action = text("wrote just past the end of a buffer of {} bytes", buffer.bytes);
   Finding finding;
   if (launches.empty()) {
-    finding = make_finding(Rule::kernel_fault, "a kernel " + deed);
+    finding = make_finding(Rule::kernel_fault, "a kernel " + action);
     finding.stack = buffer.stack;
     finding.stack_label = "the buffer was allocated";
-    leave_open(finding, rerun.without_slack());
+    mark_uncertain(finding, rerun.with_tight_guard());
   } else if (launches.size() > 1) {
-    finding = among_rivals(Rule::kernel_fault, launches, deed, buffer, rerun.without_slack());
+    finding = contested_finding(Rule::kernel_fault, launches, action, buffer, rerun.with_tight_guard());
   } else {
     const Launch& launch = launches.front();
     const std::vector<Argument> arguments = inspect_arguments(launch, 0, memory, [](uint64_t) { return false; });
-    const Evidence evidence = weigh(launch, arguments, stacks, illegal_address);
+    const Evidence evidence = gather_evidence(launch, arguments, stacks, illegal_address);
     finding = about_launch(Rule::kernel_fault, launch);
-    finding.message = text("{} {}", short_name(finding.kernel), deed);
+    finding.message = text("{} {}", short_name(finding.kernel), action);
     add_evidence(finding, evidence);
     finding.related.insert(finding.related.begin(), {"the buffer was allocated", buffer.stack});
     finding.hint = evidence.hint.empty() ? "check the kernel's indices against the buffer's size" : evidence.hint;

@@ -6,7 +6,7 @@ namespace {
 
 constexpr std::string_view axes = "xyz";
 
-struct Breach {
+struct ExceededLimit {
   Rule rule;
   std::string topic;
   uint64_t value;
@@ -15,7 +15,7 @@ struct Breach {
   std::string hint;
 };
 
-using Check = std::optional<Breach> (*)(const LaunchFacts&);
+using Check = std::optional<ExceededLimit> (*)(const LaunchFacts&);
 
 std::string grid_hint(size_t axis, uint32_t value, const Dim3& limits) {
   if (value > INT32_MAX) return text("as a signed number it is {}; check the arithmetic", static_cast<int32_t>(value));
@@ -25,11 +25,11 @@ std::string grid_hint(size_t axis, uint32_t value, const Dim3& limits) {
   return "launch fewer blocks and loop inside the kernel, or spread them over more axes";
 }
 
-std::optional<Breach> check_grid_against(const Dim3& grid, const Dim3& limits, std::string_view whose) {
+std::optional<ExceededLimit> check_grid_against(const Dim3& grid, const Dim3& limits, std::string_view whose) {
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const std::string name = text("grid.{}", axes[axis]);
     if (grid[axis] == 0) {
-      return Breach{
+      return ExceededLimit{
           Rule::launch_grid,
           name,
           0,
@@ -38,22 +38,22 @@ std::optional<Breach> check_grid_against(const Dim3& grid, const Dim3& limits, s
           "skip the launch when there is nothing to do, and round the block count up: (n + block - 1) / block"};
     }
     if (limits[axis] != 0 && grid[axis] > limits[axis]) {
-      return Breach{Rule::launch_grid,
-                    name,
-                    grid[axis],
-                    limits[axis],
-                    text("{} is {}, and {} allows {}", name, grid[axis], whose, limits[axis]),
-                    grid_hint(axis, grid[axis], limits)};
+      return ExceededLimit{Rule::launch_grid,
+                           name,
+                           grid[axis],
+                           limits[axis],
+                           text("{} is {}, and {} allows {}", name, grid[axis], whose, limits[axis]),
+                           grid_hint(axis, grid[axis], limits)};
     }
   }
   return std::nullopt;
 }
 
-std::optional<Breach> check_grid(const LaunchFacts& launch) {
+std::optional<ExceededLimit> check_grid(const LaunchFacts& launch) {
   return check_grid_against(launch.shape.grid, launch.device.grid, "this device");
 }
 
-std::optional<Breach> check_block(const LaunchFacts& launch) {
+std::optional<ExceededLimit> check_block(const LaunchFacts& launch) {
   const Dim3& block = launch.shape.block;
   const Dim3& limits = launch.device.block;
   const uint32_t most = launch.device.threads_per_block;
@@ -62,32 +62,33 @@ std::optional<Breach> check_block(const LaunchFacts& launch) {
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const std::string name = text("block.{}", axes[axis]);
     if (block[axis] == 0) {
-      return Breach{Rule::launch_block,
-                    name,
-                    0,
-                    1,
-                    name + " is 0, and the least is 1",
-                    "give every axis of the block at least 1 thread, and skip the launch when there is nothing to do"};
+      return ExceededLimit{
+          Rule::launch_block,
+          name,
+          0,
+          1,
+          name + " is 0, and the least is 1",
+          "give every axis of the block at least 1 thread, and skip the launch when there is nothing to do"};
     }
     if (limits[axis] != 0 && block[axis] > limits[axis]) {
-      return Breach{Rule::launch_block,
-                    name,
-                    block[axis],
-                    limits[axis],
-                    text("{} is {}, and this device allows {}", name, block[axis], limits[axis]),
-                    axis == 2 ? text("block.x goes up to {}; put the long dimension there", limits.x) : hint};
+      return ExceededLimit{Rule::launch_block,
+                           name,
+                           block[axis],
+                           limits[axis],
+                           text("{} is {}, and this device allows {}", name, block[axis], limits[axis]),
+                           axis == 2 ? text("block.x goes up to {}; put the long dimension there", limits.x) : hint};
     }
   }
   if (most == 0 || block.volume() <= most) return std::nullopt;
-  return Breach{Rule::launch_block,
-                "threads",
-                block.volume(),
-                most,
-                text("the block has {} threads, and this device allows {}", block.volume(), most),
-                hint};
+  return ExceededLimit{Rule::launch_block,
+                       "threads",
+                       block.volume(),
+                       most,
+                       text("the block has {} threads, and this device allows {}", block.volume(), most),
+                       hint};
 }
 
-std::optional<Breach> check_shared_memory(const LaunchFacts& launch) {
+std::optional<ExceededLimit> check_shared_memory(const LaunchFacts& launch) {
   const uint64_t dynamic = launch.shape.shared_bytes;
   const uint64_t fixed = launch.kernel.static_shared;
   const uint64_t most = std::max(launch.device.shared_per_block_opt_in, launch.device.shared_per_block);
@@ -97,21 +98,22 @@ std::optional<Breach> check_shared_memory(const LaunchFacts& launch) {
   const std::string needs =
       text("it needs {} bytes of shared memory ({} dynamic, {} static)", dynamic + fixed, dynamic, fixed);
   if (dynamic + fixed > most) {
-    return Breach{Rule::launch_shared_memory,
-                  "device",
-                  dynamic + fixed,
-                  most,
-                  text("{}, and this device allows {}", needs, most),
-                  "use smaller tiles, or global memory"};
+    return ExceededLimit{Rule::launch_shared_memory,
+                         "device",
+                         dynamic + fixed,
+                         most,
+                         text("{}, and this device allows {}", needs, most),
+                         "use smaller tiles, or global memory"};
   }
-  return Breach{Rule::launch_shared_memory,
-                "opt-in",
-                dynamic + fixed,
-                allowed,
-                text("{}, and the kernel is allowed {}", needs, allowed),
-                text("first call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {}); this "
-                     "device goes up to {} in all",
-                     dynamic, most)};
+  return ExceededLimit{
+      Rule::launch_shared_memory,
+      "opt-in",
+      dynamic + fixed,
+      allowed,
+      text("{}, and the kernel is allowed {}", needs, allowed),
+      text("first call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {}); this "
+           "device goes up to {} in all",
+           dynamic, most)};
 }
 
 // Warps take registers in units of 256, from one of four equal parts of the register file.
@@ -119,12 +121,12 @@ uint64_t threads_that_fit(uint32_t registers, uint32_t registers_per_block) {
   return registers == 0 ? UINT32_MAX : registers_per_block / 4 / round_up(uint64_t{registers} * 32, 256) * 4 * 32;
 }
 
-std::optional<Breach> check_threads(const LaunchFacts& launch) {
+std::optional<ExceededLimit> check_threads(const LaunchFacts& launch) {
   const uint64_t threads = launch.shape.block.volume();
   const KernelLimits& kernel = launch.kernel;
   if (kernel.max_threads == 0 || threads <= kernel.max_threads) return std::nullopt;
   if (kernel.max_threads < threads_that_fit(kernel.registers, launch.device.registers_per_block)) {
-    return Breach{
+    return ExceededLimit{
         Rule::launch_resources,
         "launch bounds",
         threads,
@@ -132,21 +134,22 @@ std::optional<Breach> check_threads(const LaunchFacts& launch) {
         text("the block has {} threads, and the kernel's __launch_bounds__ allow {}", threads, kernel.max_threads),
         text("launch at most {} threads in a block, or raise __launch_bounds__", kernel.max_threads)};
   }
-  return Breach{Rule::launch_resources,
-                "registers",
-                threads,
-                kernel.max_threads,
-                text("{} threads of {} registers each do not fit in a block's {} registers; {} threads do", threads,
-                     kernel.registers, launch.device.registers_per_block, kernel.max_threads),
-                text("launch at most {} threads in a block, or declare the kernel __launch_bounds__({}) so that it "
-                     "is compiled with fewer registers",
-                     kernel.max_threads, threads)};
+  return ExceededLimit{
+      Rule::launch_resources,
+      "registers",
+      threads,
+      kernel.max_threads,
+      text("{} threads of {} registers each do not fit in a block's {} registers; {} threads do", threads,
+           kernel.registers, launch.device.registers_per_block, kernel.max_threads),
+      text("launch at most {} threads in a block, or declare the kernel __launch_bounds__({}) so that it "
+           "is compiled with fewer registers",
+           kernel.max_threads, threads)};
 }
 
-std::optional<Breach> check_cooperative(const LaunchFacts& launch) {
+std::optional<ExceededLimit> check_cooperative(const LaunchFacts& launch) {
   const uint64_t blocks = launch.shape.grid.volume();
   if (launch.resident_blocks == 0 || blocks <= launch.resident_blocks) return std::nullopt;
-  return Breach{
+  return ExceededLimit{
       Rule::launch_resources,
       "cooperative",
       blocks,
@@ -156,68 +159,70 @@ std::optional<Breach> check_cooperative(const LaunchFacts& launch) {
       "multiprocessors, and loop inside the kernel"};
 }
 
-std::optional<Breach> check_cluster(const LaunchFacts& launch) {
+std::optional<ExceededLimit> check_cluster(const LaunchFacts& launch) {
   const Dim3& cluster = launch.shape.cluster;
   const uint32_t most = launch.max_cluster_blocks;
   if (most != 0 && cluster.volume() > most) {
-    return Breach{Rule::launch_resources,
-                  "cluster",
-                  cluster.volume(),
-                  most,
-                  text("the cluster has {} blocks, and this kernel is allowed {}", cluster.volume(), most),
-                  "use a smaller cluster; some devices allow 16 with cudaFuncAttributeNonPortableClusterSizeAllowed"};
+    return ExceededLimit{
+        Rule::launch_resources,
+        "cluster",
+        cluster.volume(),
+        most,
+        text("the cluster has {} blocks, and this kernel is allowed {}", cluster.volume(), most),
+        "use a smaller cluster; some devices allow 16 with cudaFuncAttributeNonPortableClusterSizeAllowed"};
   }
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     if (cluster[axis] == 0 || launch.shape.grid[axis] % cluster[axis] == 0) continue;
-    return Breach{Rule::launch_resources,
-                  "cluster",
-                  launch.shape.grid[axis],
-                  cluster[axis],
-                  text("grid.{0} is {1}, which is not a multiple of cluster.{0}, {2}", axes[axis],
-                       launch.shape.grid[axis], cluster[axis]),
-                  "round the grid up to a whole number of clusters"};
+    return ExceededLimit{Rule::launch_resources,
+                         "cluster",
+                         launch.shape.grid[axis],
+                         cluster[axis],
+                         text("grid.{0} is {1}, which is not a multiple of cluster.{0}, {2}", axes[axis],
+                              launch.shape.grid[axis], cluster[axis]),
+                         "round the grid up to a whole number of clusters"};
   }
   return std::nullopt;
 }
 
-Finding finding_of(const LaunchFacts& launch, const Breach& breach, std::string_view outcome) {
-  Finding finding = about_launch(breach.rule, launch.symbol, launch.shape, launch.stack);
-  finding.topic = breach.topic;
+Finding finding_of(const LaunchFacts& launch, const ExceededLimit& exceeded, std::string_view outcome) {
+  Finding finding = about_launch(exceeded.rule, launch.symbol, launch.shape, launch.stack);
+  finding.topic = exceeded.topic;
   finding.message =
-      text("{} {}: {}", finding.kernel.empty() ? "a kernel" : short_name(finding.kernel), outcome, breach.why);
-  finding.hint = breach.hint;
-  if (breach.limit != 0)
-    finding.details.update({{"axis", breach.topic}, {"value", breach.value}, {"limit", breach.limit}});
+      text("{} {}: {}", finding.kernel.empty() ? "a kernel" : short_name(finding.kernel), outcome, exceeded.why);
+  finding.hint = exceeded.hint;
+  if (exceeded.limit != 0)
+    finding.details.update({{"axis", exceeded.topic}, {"value", exceeded.value}, {"limit", exceeded.limit}});
   return finding;
 }
 
 // What is left when no limit that we can read explains the refusal.
-std::optional<Breach> from_code(const LaunchFacts& launch, int code) {
+std::optional<ExceededLimit> from_code(const LaunchFacts& launch, int code) {
   const uint32_t capability = launch.device.compute_capability;
   if (means_no_image(code)) {
-    return Breach{Rule::launch_no_image,
-                  "",
-                  0,
-                  0,
-                  text("it holds no code that this device, of compute capability {}.{}, can run", capability / 10,
-                       capability % 10),
-                  text("compile with -arch=sm_{}, or include PTX from a toolkit no newer than the driver", capability)};
+    return ExceededLimit{
+        Rule::launch_no_image,
+        "",
+        0,
+        0,
+        text("it holds no code that this device, of compute capability {}.{}, can run", capability / 10,
+             capability % 10),
+        text("compile with -arch=sm_{}, or include PTX from a toolkit no newer than the driver", capability)};
   }
   if (code == invalid_cluster) {
-    return Breach{Rule::launch_resources,
-                  "cluster",
-                  0,
-                  0,
-                  "the driver refused its cluster size",
-                  "match the kernel's __cluster_dims__, or ask cudaOccupancyMaxPotentialClusterSize"};
+    return ExceededLimit{Rule::launch_resources,
+                         "cluster",
+                         0,
+                         0,
+                         "the driver refused its cluster size",
+                         "match the kernel's __cluster_dims__, or ask cudaOccupancyMaxPotentialClusterSize"};
   }
   if (code != out_of_resources && code != cooperative_too_large) return std::nullopt;
-  return Breach{Rule::launch_resources,
-                "resources",
-                0,
-                0,
-                "the driver found too few resources for it",
-                "try smaller blocks, and check that the arguments match the kernel's parameters"};
+  return ExceededLimit{Rule::launch_resources,
+                       "resources",
+                       0,
+                       0,
+                       "the driver found too few resources for it",
+                       "try smaller blocks, and check that the arguments match the kernel's parameters"};
 }
 
 }  // namespace
@@ -226,27 +231,27 @@ std::optional<Breach> from_code(const LaunchFacts& launch, int code) {
 bool means_no_image(int code) { return code == no_image || (code >= 221 && code <= 223); }
 
 std::optional<Finding> refused_launch(const LaunchFacts& launch, int code) {
-  std::optional<Breach> breach;
+  std::optional<ExceededLimit> exceeded;
   if (!means_no_image(code)) {
     for (Check check :
          {check_grid, check_block, check_shared_memory, check_threads, check_cooperative, check_cluster}) {
-      if (!breach) breach = check(launch);
+      if (!exceeded) exceeded = check(launch);
     }
   }
-  if (!breach) breach = from_code(launch, code);
-  if (!breach) return std::nullopt;
-  Finding finding = finding_of(launch, *breach, "never ran");
+  if (!exceeded) exceeded = from_code(launch, code);
+  if (!exceeded) return std::nullopt;
+  Finding finding = finding_of(launch, *exceeded, "never ran");
   finding.details["error_code"] = code;
   return finding;
 }
 
 std::optional<Finding> over_max_grid(const LaunchFacts& launch, const Dim3& max_grid) {
-  const std::optional<Breach> breach = check_grid_against(launch.shape.grid, max_grid, "--max-grid");
-  if (!breach) return std::nullopt;
-  return finding_of(launch, *breach, "ran here, but would not on the other card");
+  const std::optional<ExceededLimit> exceeded = check_grid_against(launch.shape.grid, max_grid, "--max-grid");
+  if (!exceeded) return std::nullopt;
+  return finding_of(launch, *exceeded, "ran here, but would not on the other card");
 }
 
-Finding with_fate(Finding finding, ErrorFate fate) {
+Finding with_error_handling(Finding finding, ErrorHandling handling) {
   constexpr std::array<std::string_view, 5> sentences{
       "the launch returned the error; without CUPTI, whether the program read it cannot be seen",
       "the launch call returned the error to its caller",
@@ -254,8 +259,8 @@ Finding with_fate(Finding finding, ErrorFate fate) {
       "the program never read the error with cudaGetLastError, and went on to copy the result",
       "the program read the error with cudaGetLastError",
   };
-  finding.notes.emplace_back(sentences[static_cast<size_t>(fate)]);
-  finding.details["error_read"] = fate >= ErrorFate::unread ? Json(fate == ErrorFate::read) : Json();
+  finding.notes.emplace_back(sentences[static_cast<size_t>(handling)]);
+  finding.details["error_read"] = handling >= ErrorHandling::unread ? Json(handling == ErrorHandling::read) : Json();
   return finding;
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/rules/site_group.h"
+#include "core/rules/call_site_allocations.h"
 #include "core/text.h"
 
 namespace cudawatch::rules {
@@ -20,7 +20,7 @@ struct Sum {
   }
 };
 
-std::string hint_for(const SiteGroup& group) {
+std::string hint_for(const CallSiteAllocations& group) {
   switch (group.origin.owner) {
     case Library::program:
       return group.kind == Kind::pinned ? "free it with cudaFreeHost, or unregister it" : "free it before exit";
@@ -37,8 +37,8 @@ std::string hint_for(const SiteGroup& group) {
   }
 }
 
-Finding leak_of(const SiteGroup& group, const Sum& sum) {
-  Finding finding = SiteGroup::finding_at(Rule::leak, sum.sites);
+Finding leak_of(const CallSiteAllocations& group, const Sum& sum) {
+  Finding finding = CallSiteAllocations::finding_at(Rule::leak, sum.sites);
   const Library owner = group.origin.owner;
   finding.topic = group.what();
   finding.message =
@@ -59,7 +59,7 @@ bool stopped_on_error(const Snapshot& snapshot) {
                      [](const Finding& finding) { return finding.severity == Severity::error; });
 }
 
-void excuse(Finding& finding, std::string why) {
+void lower_to_note(Finding& finding, std::string why) {
   finding.severity = Severity::note;
   finding.notes.push_back(std::move(why));
   finding.hint.clear();
@@ -67,7 +67,7 @@ void excuse(Finding& finding, std::string why) {
 
 }  // namespace
 
-std::vector<Finding> leaks(const SiteGroup& group, const Snapshot& snapshot) {
+std::vector<Finding> leaks(const CallSiteAllocations& group, const Snapshot& snapshot) {
   Sum live;
   Sum reclaimed;
   for (const SiteRecord* site : group.sites) {
@@ -79,24 +79,24 @@ std::vector<Finding> leaks(const SiteGroup& group, const Snapshot& snapshot) {
   if (live.count > 0) {
     Finding& finding = findings.emplace_back(leak_of(group, live));
     if (finding.stack == StackId::none) {
-      excuse(finding, "its stack was dropped, so this may be a framework's pool");
+      lower_to_note(finding, "its stack was dropped, so this may be a framework's pool");
     } else if (stopped_on_error(snapshot)) {
-      excuse(finding, "the program gave up after an error, before it could clean up");
+      lower_to_note(finding, "the program gave up after an error, before it could clean up");
     }
   }
   if (reclaimed.count > 0) {
     Finding& finding = findings.emplace_back(leak_of(group, reclaimed));
     finding.topic += ", reclaimed";
-    excuse(finding, "destroying or resetting the context gave it back");
+    lower_to_note(finding, "destroying or resetting the context gave it back");
   }
   return findings;
 }
 
-std::optional<Finding> kept_by_design(Library framework, const std::vector<SiteGroup>& groups,
+std::optional<Finding> kept_by_design(Library framework, const std::vector<CallSiteAllocations>& groups,
                                       const Snapshot& snapshot) {
   Sum all;
   std::map<std::pair<Kind, Library>, uint64_t> parts;
-  for (const SiteGroup& group : groups) {
+  for (const CallSiteAllocations& group : groups) {
     for (const SiteRecord* site : group.sites) {
       if (site->live_count == 0 || was_killed_by_a_fault(*site, snapshot)) continue;
       all.add(site, site->live_bytes, site->live_count);
@@ -105,7 +105,7 @@ std::optional<Finding> kept_by_design(Library framework, const std::vector<SiteG
   }
   if (all.count == 0) return std::nullopt;
   const std::string_view name = name_of(framework);
-  Finding finding = SiteGroup::finding_at(Rule::leak, all.sites);
+  Finding finding = CallSiteAllocations::finding_at(Rule::leak, all.sites);
   finding.severity = Severity::note;
   finding.topic = text("kept by {}", name);
   finding.message = text("{} kept {} in {} until exit, as it does by design", name, size_text(all.bytes),
@@ -115,7 +115,7 @@ std::optional<Finding> kept_by_design(Library framework, const std::vector<SiteG
   std::vector<std::string> shares;
   for (const auto& [part, bytes] : parts) {
     const auto [kind, owner] = part;
-    const std::string what = SiteGroup{.kind = kind}.what();
+    const std::string what = CallSiteAllocations{.kind = kind}.what();
     shares.push_back(text("{} of {} by {}", size_text(bytes), what, name_of(owner)));
     finding.details["by_library"].push_back({{"library", name_of(owner)}, {"kind", what}, {"bytes", bytes}});
   }

@@ -20,16 +20,16 @@ uint64_t shortfall_of(const DeviceUse& use, uint64_t request) {
 }
 
 // One loop may leak from several lines, so all that is rising counts together.
-std::optional<Verdict> leak_among(const std::vector<Holding>& holdings, uint64_t shortfall) {
-  Holding sum;
+std::optional<Verdict> leak_among(const std::vector<CallPathUsage>& paths, uint64_t shortfall) {
+  CallPathUsage sum;
   size_t sites = 0;
-  for (const Holding& holding : holdings) {
-    if (holding.rising_count == 0) continue;
-    if (sites++ == 0) sum.owner = holding.owner;
-    sum.bytes += holding.bytes;
-    sum.count += holding.count;
-    sum.rising_bytes += holding.rising_bytes;
-    sum.rising_count += holding.rising_count;
+  for (const CallPathUsage& path : paths) {
+    if (path.rising_count == 0) continue;
+    if (sites++ == 0) sum.owner = path.owner;
+    sum.bytes += path.bytes;
+    sum.count += path.count;
+    sum.rising_bytes += path.rising_bytes;
+    sum.rising_count += path.rising_count;
   }
   if (sum.rising_bytes < std::max(shortfall, least_growth_bytes) || sum.rising_count < least_growth_count) return {};
   return Verdict{
@@ -40,7 +40,7 @@ std::optional<Verdict> leak_among(const std::vector<Holding>& holdings, uint64_t
 }
 
 // Of the causes that would alone have let the request through, the largest.
-Verdict verdict_on(const DeviceUse& use, uint64_t request, const std::vector<Holding>& holdings) {
+Verdict verdict_on(const DeviceUse& use, uint64_t request, const std::vector<CallPathUsage>& paths) {
   const std::string_view too_large = "too large for this card";
   if (request > use.total_bytes) {
     return {too_large, 0, text("the whole device has {}", size_text(use.total_bytes)),
@@ -54,22 +54,22 @@ Verdict verdict_on(const DeviceUse& use, uint64_t request, const std::vector<Hol
                       "nvidia-smi lists them; stop them, or choose another card with CUDA_VISIBLE_DEVICES"});
   }
   if (waste_explains(use, request)) {
-    const uint64_t waste = use.census.usage.waste_bytes();
+    const uint64_t waste = use.breakdown.usage.waste_bytes();
     causes.push_back({"fragmentation", waste, text("{} taken from the device holds no live data", size_text(waste)),
                       "the fragmentation finding says what holds it"});
   }
-  if (std::optional<Verdict> leak = leak_among(holdings, shortfall)) causes.push_back(std::move(*leak));
+  if (std::optional<Verdict> leak = leak_among(paths, shortfall)) causes.push_back(std::move(*leak));
   if (!causes.empty()) {
     return *std::max_element(causes.begin(), causes.end(), [](auto& a, auto& b) { return a.weight < b.weight; });
   }
   const uint64_t unexplained =
-      use.total_bytes - std::min(use.total_bytes, use.free_bytes + use.census.backing_on_device());
+      use.total_bytes - std::min(use.total_bytes, use.free_bytes + use.breakdown.backing_on_device());
   // A context takes well under this, so more than that is probably someone else's.
   if (!use.own_bytes && unexplained >= shortfall + 2 * GiB) {
     return {"another process", 0, text("probably, since {} is not this process's allocations", size_text(unexplained)),
             "run nvidia-smi on the host to see who holds it"};
   }
-  return {too_large, 0, text("this process already holds {}", size_text(use.census.live_on_device())),
+  return {too_large, 0, text("this process already holds {}", size_text(use.breakdown.live_on_device())),
           "free what is no longer needed, work in smaller pieces, or use a larger card"};
 }
 
@@ -87,11 +87,11 @@ std::string wrap_note(uint64_t request) {
 }  // namespace
 
 bool waste_explains(const DeviceUse& use, uint64_t request) {
-  return use.census.usage.waste_bytes() >= std::max(shortfall_of(use, request), 32 * MiB) &&
-         use.census.usage.waste_bytes() >= use.census.backing_on_device() / 20;
+  return use.breakdown.usage.waste_bytes() >= std::max(shortfall_of(use, request), 32 * MiB) &&
+         use.breakdown.usage.waste_bytes() >= use.breakdown.backing_on_device() / 20;
 }
 
-Finding out_of_memory_likeness(Kind kind, StackId stack) {
+Finding out_of_memory_key(Kind kind, StackId stack) {
   Finding finding = make_finding(Rule::out_of_memory, {});
   finding.topic = kind == Kind::pinned ? "host" : "device";
   finding.stack = stack;
@@ -101,7 +101,7 @@ Finding out_of_memory_likeness(Kind kind, StackId stack) {
 Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const DeviceUse& use,
                       const StackTable& stacks) {
   Finding finding = about_call(Rule::out_of_memory, call, {});
-  finding.topic = out_of_memory_likeness(kind, call.stack).topic;
+  finding.topic = out_of_memory_key(kind, call.stack).topic;
   finding.stack_label = "requested";
   if (request != 0) finding.details["request_bytes"] = request;
   if (kind == Kind::pinned) {
@@ -109,21 +109,21 @@ Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const
     finding.hint = "this is the host's memory, not the device's; pin less, and check ulimit -l";
     return finding;
   }
-  const std::vector<Holding> holdings = holdings_of(use.census, stacks);
-  const Verdict verdict = verdict_on(use, request, holdings);
-  const Library asker = stacks.origin(call.stack).owner;
+  const std::vector<CallPathUsage> paths = usage_by_call_path(use.breakdown, stacks);
+  const Verdict verdict = verdict_on(use, request, paths);
+  const Library caller = stacks.origin(call.stack).owner;
   finding.message =
       text("{}{} could not get {}, with {} free: {}", call.api,
-           asker == Library::program ? "" : " for " + holder_name(asker),
+           caller == Library::program ? "" : " for " + holder_name(caller),
            request != 0 ? size_text(request) : "the memory it needs", size_text(use.free_bytes), verdict.name);
   finding.hint = verdict.hint;
-  if (const std::string pool = pool_hint(holdings); !pool.empty()) {
+  if (const std::string pool = pool_hint(paths); !pool.empty()) {
     finding.hint += "; " + pool;
-  } else if (is_framework(asker)) {
-    finding.hint += text("; for {}, {}", holder_name(asker), pool_remedy(asker));
+  } else if (is_framework(caller)) {
+    finding.hint += text("; for {}, {}", holder_name(caller), pool_remedy(caller));
   }
   finding.details["verdict"] = verdict.name;
-  add_account(finding, use, holdings);
+  add_memory_breakdown(finding, use, paths);
   if (std::string note = wrap_note(request); !note.empty()) finding.notes.push_back(std::move(note));
   finding.notes.push_back(text("verdict: {}; {}", verdict.name, verdict.why));
   return finding;

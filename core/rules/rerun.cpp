@@ -48,14 +48,14 @@ std::string Rerun::with_blame(Blame blame) const {
   return line;
 }
 
-std::string Rerun::without_slack() const {
+std::string Rerun::with_tight_guard() const {
   Rerun tight = *this;
   tight.options.guard = Guard::after;
   tight.options.guard_align = 1;
   return tight.with_blame(Blame::dump);
 }
 
-void leave_open(Finding& finding, const std::string& command) {
+void mark_uncertain(Finding& finding, const std::string& command) {
   finding.certain = false;
   finding.details["settle_with"] = command;
   finding.hint = "to find out which: " + command;

@@ -12,10 +12,10 @@ struct Rerun {
   std::string with_blame(Blame blame) const;
 
   // Under which a write into a guarded buffer's slack faults in its kernel.
-  std::string without_slack() const;
+  std::string with_tight_guard() const;
 };
 
 // Makes the finding uncertain, and gives the command that would settle it.
-void leave_open(Finding& finding, const std::string& command);
+void mark_uncertain(Finding& finding, const std::string& command);
 
 }  // namespace cudawatch::rules

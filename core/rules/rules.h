@@ -30,8 +30,8 @@ std::optional<Finding> over_max_grid(const LaunchFacts& launch, const Dim3& max_
 bool means_no_image(int code);
 
 // In the order it can come to be known.
-enum class ErrorFate { unknown, returned, unread, unread_and_copied, read };
-Finding with_fate(Finding finding, ErrorFate fate);
+enum class ErrorHandling { unknown, returned, unread, unread_and_copied, read };
+Finding with_error_handling(Finding finding, ErrorHandling handling);
 
 // ---- kernel_fault.cpp ----
 
@@ -53,7 +53,7 @@ struct Fault {
 Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable& stacks, const IsHostMemory& is_host);
 
 // For a misalignment: says so if the alignment in the finding's details is less than CUDA promises.
-void own_up_to_alignment(Finding& finding);
+void note_guard_alignment(Finding& finding);
 
 // A write into the slack beside a guarded buffer. `launches` were given the buffer and ran at the time; there may be
 // none.
@@ -71,13 +71,13 @@ struct DeviceUse {
   std::optional<uint64_t> own_bytes;
   std::optional<uint64_t> others_bytes;
   uint64_t other_processes = 0;
-  Census census;
+  MemoryBreakdown breakdown;
 };
 
 Finding capacity(const DeviceUse& use, uint64_t request, StackId stack, const StackTable& stacks);
 
 // Only what tells one out-of-memory finding from another.
-Finding out_of_memory_likeness(Kind kind, StackId stack);
+Finding out_of_memory_key(Kind kind, StackId stack);
 Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const DeviceUse& use,
                       const StackTable& stacks);
 
@@ -95,7 +95,7 @@ bool is_wasteful(const Usage& usage);
 // Whether the memory that was wasted would have let a request through.
 bool waste_explains(const DeviceUse& use, uint64_t request);
 
-Finding fragmentation(When when, const Usage& usage, const BlockSurvey& survey, StackId fallback,
+Finding fragmentation(When when, const Usage& usage, const BlockLayout& layout, StackId fallback,
                       const OriginOf& origin);
 
 // ---- pointers.cpp, use_after_free.cpp ----
@@ -122,7 +122,7 @@ struct Transfer {
 Finding copy_out_of_bounds(const Transfer& transfer, const Buffer& buffer);
 Finding copy_after_free(const Transfer& transfer, const Buffer& buffer);
 
-struct StalePointer {
+struct FreedPointer {
   size_t index = 0;
   bool whole_argument = true;
   uint64_t pointer = 0;
@@ -131,7 +131,7 @@ struct StalePointer {
 };
 
 // Empty where the pointer has an innocent reading. `graph_stack` is that of the replay, if the launch is in a graph.
-std::optional<Finding> launch_after_free(const Launch& launch, const StalePointer& stale,
+std::optional<Finding> launch_after_free(const Launch& launch, const FreedPointer& freed,
                                          std::optional<StackId> graph_stack, const Memory& memory,
                                          const StackTable& stacks);
 
@@ -146,8 +146,8 @@ Finding capture_conflict(const FailedCall& call, StackId capture, bool same_thre
 
 bool is_expected_probe(std::string_view api, int code);
 
-// Calls that only ask, and so fail harmlessly without a context or after a fork.
-bool only_asks(std::string_view api);
+// Getters and queries, which fail harmlessly without a context or after a fork.
+bool is_query(std::string_view api);
 
 Finding api_error(const FailedCall& call, const Origin& origin);
 

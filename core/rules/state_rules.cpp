@@ -4,13 +4,13 @@
 #include <map>
 #include <tuple>
 
+#include "core/rules/call_site_allocations.h"
 #include "core/rules/rules.h"
-#include "core/rules/site_group.h"
 
 namespace cudawatch {
 namespace rules {
 
-Finding SiteGroup::finding_at(Rule rule, const std::vector<const SiteRecord*>& among) {
+Finding CallSiteAllocations::finding_at(Rule rule, const std::vector<const SiteRecord*>& among) {
   const auto size_of = [](const SiteRecord* site) {
     return std::pair(site->live_bytes + site->reclaimed_bytes, site->live_count);
   };
@@ -24,7 +24,7 @@ Finding SiteGroup::finding_at(Rule rule, const std::vector<const SiteRecord*>& a
   return finding;
 }
 
-std::string SiteGroup::what() const {
+std::string CallSiteAllocations::what() const {
   if (!is_memory(kind)) return text("{}s", name_of(kind));
   return kind == Kind::pinned ? "pinned host memory" : "device memory";
 }
@@ -33,8 +33,8 @@ std::string SiteGroup::what() const {
 
 namespace {
 
-std::vector<rules::SiteGroup> groups_of(const Snapshot& snapshot, const OriginOf& origin_of_stack) {
-  std::vector<rules::SiteGroup> groups;
+std::vector<rules::CallSiteAllocations> groups_of(const Snapshot& snapshot, const OriginOf& origin_of_stack) {
+  std::vector<rules::CallSiteAllocations> groups;
   std::map<std::tuple<uint64_t, Library, Kind>, size_t> positions;
   for (const SiteRecord& site : snapshot.sites) {
     if (site.live_count == 0 && site.reclaimed_bytes == 0) continue;
@@ -47,37 +47,37 @@ std::vector<rules::SiteGroup> groups_of(const Snapshot& snapshot, const OriginOf
   return groups;
 }
 
-BlockSurvey survey_of(const Snapshot& snapshot, ContextId context) {
+BlockLayout block_layout_of(const Snapshot& snapshot, ContextId context) {
   std::vector<const AllocationRecord*> live;
   for (const AllocationRecord& allocation : snapshot.allocations) {
     if (snapshot.sites[index_of(allocation.site)].context == context) live.push_back(&allocation);
   }
   std::sort(live.begin(), live.end(), [](auto* a, auto* b) { return a->address < b->address; });
-  BlockSurvey survey;
-  for (const AllocationRecord* allocation : live) survey.add(*allocation, snapshot.sites[index_of(allocation->site)]);
-  return survey;
+  BlockLayout layout;
+  for (const AllocationRecord* allocation : live) layout.add(*allocation, snapshot.sites[index_of(allocation->site)]);
+  return layout;
 }
 
 void add_fragmentation_at_exit(const Snapshot& snapshot, const OriginOf& origin, std::vector<Finding>& findings) {
   for (size_t i = 0; i < snapshot.contexts.size(); ++i) {
     const auto id = id_at<ContextId>(i);
     const ContextRecord& context = snapshot.contexts[i].record;
-    const bool told = std::any_of(snapshot.findings.begin(), snapshot.findings.end(), [&](const Finding& finding) {
+    const bool reported = std::any_of(snapshot.findings.begin(), snapshot.findings.end(), [&](const Finding& finding) {
       return finding.rule == Rule::fragmentation && finding.context == id;
     });
     Usage in_blocks = context.now;
     in_blocks.idle_pool_bytes = 0;
-    if (told || context.state == ContextState::faulted || !rules::is_wasteful(in_blocks)) continue;
-    const BlockSurvey survey = survey_of(snapshot, id);
+    if (reported || context.state == ContextState::faulted || !rules::is_wasteful(in_blocks)) continue;
+    const BlockLayout layout = block_layout_of(snapshot, id);
     Finding& finding =
-        findings.emplace_back(rules::fragmentation(rules::When::exit, context.now, survey, StackId::none, origin));
+        findings.emplace_back(rules::fragmentation(rules::When::exit, context.now, layout, StackId::none, origin));
     finding.context = id;
     finding.time_ns = snapshot.duration_ns;
   }
 }
 
 // A compiler may lay out one retry loop as two calls, which only their source lines show to be the same.
-void settle_retry(Finding& finding, const OriginOf& origin) {
+void resolve_retry(Finding& finding, const OriginOf& origin) {
   if (finding.rule != Rule::out_of_memory) return;
   if (!finding.related.empty() && finding.related.back().label == next_allocation_label) {
     const StackId next = finding.related.back().stack;
@@ -95,8 +95,8 @@ void settle_retry(Finding& finding, const OriginOf& origin) {
 std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& origin) {
   std::vector<Finding> findings;
   const bool exited = snapshot.ending == Ending::exited && !snapshot.incomplete;
-  std::map<Library, std::vector<rules::SiteGroup>> by_framework;
-  for (const rules::SiteGroup& group : groups_of(snapshot, origin)) {
+  std::map<Library, std::vector<rules::CallSiteAllocations>> by_framework;
+  for (const rules::CallSiteAllocations& group : groups_of(snapshot, origin)) {
     if (std::optional<Finding> growing = rules::growth(group, snapshot)) {
       findings.push_back(std::move(*growing));
     } else if (!exited || !is_memory(group.kind)) {
@@ -118,7 +118,7 @@ std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& or
 
 std::vector<Finding> all_findings(const Snapshot& snapshot, const OriginOf& origin) {
   std::vector<Finding> findings = snapshot.findings;
-  for (Finding& finding : findings) settle_retry(finding, origin);
+  for (Finding& finding : findings) resolve_retry(finding, origin);
   for (Finding& finding : state_findings(snapshot, origin)) findings.push_back(std::move(finding));
   return findings;
 }

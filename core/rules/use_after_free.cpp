@@ -6,27 +6,27 @@ namespace {
 
 // One past the end of a live buffer may be the start of its freed neighbour. A second pointer of the same type into
 // the live one makes the two look like a begin and an end.
-bool may_be_end_pointer(const Launch& launch, const StalePointer& stale, const std::vector<std::string>& types,
+bool may_be_end_pointer(const Launch& launch, const FreedPointer& freed, const std::vector<std::string>& types,
                         const Memory& memory) {
-  const std::optional<Buffer> before = memory.live_at(stale.pointer - 1);
-  if (!before || before->end() != stale.pointer) return false;
+  const std::optional<Buffer> before = memory.live_at(freed.pointer - 1);
+  if (!before || before->end() != freed.pointer) return false;
   bool paired = false;
   for_each_word(launch, [&](size_t index, bool, uint64_t word) {
-    const bool same_type = types.size() != launch.kernel->parameters.size() || types[index] == types[stale.index];
-    paired = paired || (same_type && before->holds(word));
+    const bool same_type = types.size() != launch.kernel->parameters.size() || types[index] == types[freed.index];
+    paired = paired || (same_type && before->contains(word));
   });
   return paired;
 }
 
 }  // namespace
 
-std::optional<Finding> launch_after_free(const Launch& launch, const StalePointer& stale,
+std::optional<Finding> launch_after_free(const Launch& launch, const FreedPointer& freed,
                                          std::optional<StackId> graph_stack, const Memory& memory,
                                          const StackTable& stacks) {
   // Eight bytes may as well be a small struct or a number, and only a signature can tell.
   const std::vector<std::string> types = signature_of(std::string(launch.kernel->symbol)).parameters;
   const bool is_typed = types.size() == launch.kernel->parameters.size();
-  const bool is_pointer = stale.whole_argument && (!is_typed || types[stale.index].ends_with('*'));
+  const bool is_pointer = freed.whole_argument && (!is_typed || types[freed.index].ends_with('*'));
   // In libraries' structs, padding and spare fields hold whatever was on the stack. Generated kernels, such as
   // Triton's and CuPy's, have no signature and no structs.
   const Library owner = stacks.origin(launch.stack).owner;
@@ -34,12 +34,12 @@ std::optional<Finding> launch_after_free(const Launch& launch, const StalePointe
   if (owner != Library::program && !(is_pointer && (is_typed || may_be_generated))) return std::nullopt;
 
   Finding finding = about_launch(Rule::use_after_free, launch);
-  finding.topic = text("argument {}", stale.index + 1);
+  finding.topic = text("argument {}", freed.index + 1);
   finding.message = text("{}{} was given {} that was already freed, {} {}", short_name(finding.kernel),
-                         graph_stack ? ", in a graph being replayed," : "", buffer_text(stale.buffer),
-                         stale.whole_argument ? "as" : "inside the struct that is", finding.topic);
+                         graph_stack ? ", in a graph being replayed," : "", buffer_text(freed.buffer),
+                         freed.whole_argument ? "as" : "inside the struct that is", finding.topic);
   finding.hint = "free the buffer after its last use";
-  finding.details.update({{"argument", stale.index + 1}, {"buffer_bytes", stale.buffer.bytes}});
+  finding.details.update({{"argument", freed.index + 1}, {"buffer_bytes", freed.buffer.bytes}});
   if (graph_stack) {
     finding.related.push_back({"the kernel was put in the graph", launch.stack});
     finding.stack = *graph_stack;
@@ -47,7 +47,7 @@ std::optional<Finding> launch_after_free(const Launch& launch, const StalePointe
     finding.hint =
         "a graph keeps the pointers it was built with; keep the buffer while the graph is used, or update the graph";
   }
-  add_history(finding, stale.buffer);
+  add_history(finding, freed.buffer);
 
   const auto doubt = [&](Severity severity, const char* why) {
     finding.severity = std::min(finding.severity, severity);
@@ -56,10 +56,10 @@ std::optional<Finding> launch_after_free(const Launch& launch, const StalePointe
   };
   if (!is_pointer)
     doubt(Severity::warning,
-          stale.whole_argument ? "that argument is not declared a pointer" : "the kernel may not use that field");
-  if (stale.other_stream)
+          freed.whole_argument ? "that argument is not declared a pointer" : "the kernel may not use that field");
+  if (freed.other_stream)
     doubt(Severity::warning, "it was freed in order on another stream, which may not have got that far");
-  if (may_be_end_pointer(launch, stale, types, memory)) {
+  if (may_be_end_pointer(launch, freed, types, memory)) {
     doubt(Severity::note,
           "the address is also the end of a live buffer that the kernel was given, so it may be an end pointer");
   }

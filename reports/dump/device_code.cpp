@@ -52,12 +52,13 @@ void DeviceCode::add_functions(std::string_view cubin) {
 }
 
 const DeviceFunction* DeviceCode::innermost_at(uint64_t pc) const {
-  const auto found = std::find_if(functions_.begin(), functions_.end(), [pc](const auto& f) { return f.holds(pc); });
+  const auto found = std::find_if(functions_.begin(), functions_.end(), [pc](const auto& f) { return f.contains(pc); });
   return found == functions_.end() ? nullptr : &*found;
 }
 
 const DeviceFunction* DeviceCode::outermost_at(uint64_t pc) const {
-  const auto found = std::find_if(functions_.rbegin(), functions_.rend(), [pc](const auto& f) { return f.holds(pc); });
+  const auto found =
+      std::find_if(functions_.rbegin(), functions_.rend(), [pc](const auto& f) { return f.contains(pc); });
   return found == functions_.rend() ? nullptr : &*found;
 }
 

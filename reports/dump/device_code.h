@@ -13,7 +13,7 @@ struct DeviceFunction {
   bool is_kernel = false;
   std::string_view cubin;
 
-  bool holds(uint64_t pc) const { return pc - start < size; }
+  bool contains(uint64_t pc) const { return pc - start < size; }
 };
 
 // The functions that were loaded when a dump was taken. It points into the dump's bytes.

@@ -39,7 +39,7 @@ Finding* suspects_in(Snapshot& snapshot) {
 Finding& suspects_or_new(Snapshot& snapshot) {
   if (Finding* suspects = suspects_in(snapshot)) return *suspects;
   Finding finding = make_finding(Rule::kernel_fault, "a kernel faulted, and the driver wrote a GPU core dump");
-  rules::leave_open(finding, rules::Rerun{{}, snapshot.process.command}.with_blame(Blame::sync));
+  rules::mark_uncertain(finding, rules::Rerun{{}, snapshot.process.command}.with_blame(Blame::sync));
   finding.hint += " (add any deep checks that this run had)";
   finding.time_ns = snapshot.duration_ns;
   return snapshot.findings.emplace_back(std::move(finding));

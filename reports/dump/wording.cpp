@@ -88,7 +88,7 @@ void describe_fault(Finding& finding, const std::string& symbol, const DeviceFau
   finding.notes.insert(finding.notes.begin(), notes.begin(), notes.end());
   add_details(finding.details, fault);
   if (!has_useful_hint(finding, fault)) finding.hint = kind_of(fault.exception).hint;
-  if (is_misalignment(fault.exception)) rules::own_up_to_alignment(finding);
+  if (is_misalignment(fault.exception)) rules::note_guard_alignment(finding);
   if (fault.site() == nullptr && !fault.function.empty()) {
     add_hint(finding, "build the kernel with -lineinfo to get its file and line");
   }

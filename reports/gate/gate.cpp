@@ -10,7 +10,7 @@
 namespace cudawatch {
 namespace {
 
-void admit(std::vector<ReportFinding> findings, const Gate& gate, Report& report) {
+void add_unless_suppressed(std::vector<ReportFinding> findings, const Gate& gate, Report& report) {
   for (ReportFinding& finding : findings) {
     const Suppression* suppression = find_suppression(gate.suppressions, finding);
     if (suppression != nullptr) {
@@ -21,8 +21,8 @@ void admit(std::vector<ReportFinding> findings, const Gate& gate, Report& report
   }
 }
 
-// Findings in one function can share a fingerprint, so each of the baseline's excuses only one. Those that still read
-// the same are paired first, which leaves the new one over. Returns how many of the baseline's are left.
+// Findings in one function can share a fingerprint, so each baseline entry matches only one. Equal messages are paired
+// first, so that the unmatched finding is the new one. Returns how many baseline entries were not matched.
 size_t mark_known(const Baseline& baseline, std::vector<ReportFinding>& findings) {
   std::multimap<std::string_view, const Baseline::Known*> unused;
   for (const Baseline::Known& known : baseline.findings) unused.emplace(known.fingerprint, &known);
@@ -72,12 +72,12 @@ void apply_gate(const Gate& gate, Report& report) {
   for (const Suppression& suppression : gate.suppressions) {
     verdict.suppressions.push_back({suppression.text, suppression.line});
   }
-  admit(std::exchange(report.findings, {}), gate, report);
+  add_unless_suppressed(std::exchange(report.findings, {}), gate, report);
   if (gate.baseline) {
     verdict.baseline_file = printable(gate.options.baseline);
     verdict.fixed = mark_known(*gate.baseline, report.findings);
   }
-  admit(budget_findings(report, gate.options, gate.baseline ? &*gate.baseline : nullptr), gate, report);
+  add_unless_suppressed(budget_findings(report, gate.options, gate.baseline ? &*gate.baseline : nullptr), gate, report);
   sort_by_severity(report.findings);
 
   for (ReportFinding& item : report.findings) {

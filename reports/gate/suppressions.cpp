@@ -42,12 +42,12 @@ std::string as_pattern(std::string name) {
 }
 
 // The path, and what is left of it without each leading folder.
-std::vector<std::string> tails_of(const std::string& path) {
-  std::vector<std::string> tails{lowercase(path)};
+std::vector<std::string> path_suffixes(const std::string& path) {
+  std::vector<std::string> suffixes{lowercase(path)};
   for (size_t slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
-    tails.push_back(lowercase(path.substr(slash + 1)));
+    suffixes.push_back(lowercase(path.substr(slash + 1)));
   }
-  return tails;
+  return suffixes;
 }
 
 // What a pattern must spell out. With wildcards, leak:*memory* would match the topic of every leak.
@@ -55,7 +55,7 @@ std::set<std::string> exact_names_of(const ReportFinding& item) {
   std::set<std::string> names{as_pattern(lowercase(item.finding.topic))};
   for (const StackFrame& frame : item.stack->through_site()) {
     if (frame.place->line == 0) continue;
-    for (const std::string& file : tails_of(frame.place->file)) {
+    for (const std::string& file : path_suffixes(frame.place->file)) {
       names.insert(as_pattern(text("{}:{}", file, frame.place->line)));
     }
   }
@@ -72,7 +72,7 @@ std::set<std::string> names_of(const ReportFinding& item) {
     if (name.ends_with("_v2")) names.insert(name.substr(0, name.size() - 3));
   };
   const auto add_path = [&](const std::string& path) {
-    for (std::string& tail : tails_of(path)) names.insert(std::move(tail));
+    for (std::string& suffix : path_suffixes(path)) names.insert(std::move(suffix));
   };
   add_function(item.finding.kernel);
   for (const StackFrame& frame : item.stack->through_site()) {

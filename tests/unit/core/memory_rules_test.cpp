@@ -39,7 +39,7 @@ class MemoryRule : public testing::Test, protected Watched {
 
   rules::DeviceUse use_with(uint64_t others, uint64_t total = 8 * GiB) const {
     const uint64_t own = memory.resident_bytes(0) + 100 * MiB;
-    return {0, total, total - own - others, false, own, others, others > 0 ? 1U : 0U, memory.census(0)};
+    return {0, total, total - own - others, false, own, others, others > 0 ? 1U : 0U, memory.breakdown(0)};
   }
 
   Finding fail(uint64_t request, const rules::DeviceUse& use, Kind kind = Kind::plain) {
@@ -49,7 +49,7 @@ class MemoryRule : public testing::Test, protected Watched {
   std::string verdict(uint64_t request, const rules::DeviceUse& use) { return fail(request, use).details["verdict"]; }
 
   Finding fragmentation(rules::When when) {
-    return rules::fragmentation(when, context.record->now, memory.survey(context), at(99),
+    return rules::fragmentation(when, context.record->now, memory.block_layout(context), at(99),
                                 [this](StackId stack) { return stacks.origin(stack); });
   }
 };
@@ -161,7 +161,7 @@ TEST_F(OutOfMemory, IsANoteOnlyIfTheSameCallSiteThenSucceeded) {
 
 TEST_F(MemoryRule, CapacityCountsOtherProcessesAndTheLimit) {
   for (int i = 0; i < 3; ++i) allocate(288'000'000, at(1));
-  const rules::DeviceUse limited{0, 900 * MiB, 72 * MiB, true, {}, {}, 0, memory.census(0)};
+  const rules::DeviceUse limited{0, 900 * MiB, 72 * MiB, true, {}, {}, 0, memory.breakdown(0)};
   const Finding found = rules::capacity(limited, 288'000'000, at(1), stacks);
   EXPECT_EQ(found.message, "device 0 is 92.0% full: 828 MiB of 900 MiB in use, and 72 MiB left");
   EXPECT_EQ(found.notes.at(0), "--memory-limit's 900 MiB:");

@@ -99,10 +99,10 @@ TEST(Memory, TheCensusCoversOneDeviceAndSetsManagedMemoryApart) {
   model.memory.add(model.open(0), {.address = GiB, .bytes = 2 * MiB});
   model.memory.add(model.open(1), {.address = 2 * GiB, .bytes = GiB});
   EXPECT_EQ(model.memory.resident_bytes(0), 6 * MiB);
-  const Census census = model.memory.census(0);
-  EXPECT_EQ(census.usage.live_bytes, GiB + 5 * MiB);
-  EXPECT_EQ(census.managed_bytes, GiB);
-  EXPECT_EQ(census.holders.size(), 2);
+  const MemoryBreakdown breakdown = model.memory.breakdown(0);
+  EXPECT_EQ(breakdown.usage.live_bytes, GiB + 5 * MiB);
+  EXPECT_EQ(breakdown.managed_bytes, GiB);
+  EXPECT_EQ(breakdown.holders.size(), 2);
 }
 
 TEST(Memory, TheBlockMapShowsThePeakHoweverManyBlocksThereAre) {
@@ -148,7 +148,7 @@ TEST(Cost, ALiveAllocationTakesAtMost200BytesWithItsJournal) {
     model.allocate(size, stack);
     const uint64_t heap_before = heap_bytes();
     for (uint64_t i = 0; i < count; ++i) model.allocate(size, stack);
-    const BlockSurvey as_for_a_finding = model.memory.survey(model.context);
+    const BlockLayout as_for_a_finding = model.memory.block_layout(model.context);
     const uint64_t heap = heap_bytes() - heap_before;
     EXPECT_LE((heap + model.journal.bytes().size()) / count, 200) << size;
   }
@@ -279,13 +279,13 @@ TEST(FindingLog, StopsRewordingAFindingButNotJudgingIt) {
   Watched model;
   Finding finding = make_finding(Rule::out_of_memory, "first");
   const FindingLog::Handle handle = model.findings.report(finding);
-  EXPECT_EQ(model.findings.repeat_if_settled(finding), nullptr);
+  EXPECT_EQ(model.findings.count_if_final(finding), nullptr);
   for (size_t i = 1; i <= caps::revisions_per_finding + 5; ++i) {
     finding.message = std::to_string(i);
     model.findings.revise(handle, finding);
   }
   model.findings.set_severity(handle, Severity::note);
-  EXPECT_EQ(model.findings.repeat_if_settled(finding), handle);
+  EXPECT_EQ(model.findings.count_if_final(finding), handle);
   const Finding read = model.judge().at(0);
   EXPECT_EQ(read.message, std::to_string(caps::revisions_per_finding));
   EXPECT_EQ(read.severity, Severity::error);

@@ -90,12 +90,12 @@ TEST(LaunchRules, MaxGridSpeaksOfTheOtherCard) {
 }
 
 TEST(LaunchRules, SayWhetherTheErrorWasReadOnlyIfThatIsKnown) {
-  const auto read = [](ErrorFate fate) { return to_text(with_fate({}, fate).details.at("error_read")); };
-  EXPECT_EQ(read(ErrorFate::unknown), "null");
-  EXPECT_EQ(read(ErrorFate::returned), "null");
-  EXPECT_EQ(read(ErrorFate::unread), "false");
-  EXPECT_EQ(read(ErrorFate::read), "true");
-  EXPECT_THAT(with_fate({}, ErrorFate::unread_and_copied).notes,
+  const auto read = [](ErrorHandling fate) { return to_text(with_error_handling({}, fate).details.at("error_read")); };
+  EXPECT_EQ(read(ErrorHandling::unknown), "null");
+  EXPECT_EQ(read(ErrorHandling::returned), "null");
+  EXPECT_EQ(read(ErrorHandling::unread), "false");
+  EXPECT_EQ(read(ErrorHandling::read), "true");
+  EXPECT_THAT(with_error_handling({}, ErrorHandling::unread_and_copied).notes,
               ElementsAre(AllOf(HasSubstr("never read"), HasSubstr("went on to copy"))));
 }
 
@@ -240,7 +240,7 @@ TEST(Rerun, RepeatsEveryOptionThatChangesTheRun) {
   EXPECT_EQ(rerun.with_blame(Blame::sync),
             "cudawatch run --blame sync --guard before --guard-align 16 --poison --check-nan --nan-kernels "
             "'solve*,!init' --nan-types 'saxpy=-,f32;step=f64' --memory-limit 1024MiB -- './my app' 'it'\\''s'");
-  EXPECT_THAT(rerun.without_slack(), HasSubstr("--blame dump --guard after --guard-align 1 --poison"));
+  EXPECT_THAT(rerun.with_tight_guard(), HasSubstr("--blame dump --guard after --guard-align 1 --poison"));
 }
 
 TEST_F(Faults, InAGraphOrInUnseenWorkNeedADump) {

@@ -23,7 +23,7 @@ TEST(FrozenTopics, ThoseMadeFromWording) {
     }
     model.run_kernels(1);
   }
-  model.findings.note_drop("call stacks", 1);
+  model.findings.note_cap_reached("call stacks", 1);
   model.findings.report(rules::api_error({"cudaMemcpy", 1}, {}));
 
   std::vector<std::string> topics;

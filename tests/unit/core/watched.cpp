@@ -5,10 +5,10 @@
 
 namespace cudawatch::test {
 
-Watched::Watched(const std::string& folder, Journal::OnTrouble on_trouble)
+Watched::Watched(const std::string& folder, Journal::OnWriteError on_write_error)
     : Model(
           folder, {.run_id = "run", .pid = 7, .host = "node", .rank = 3, .command = {"./app", "input"}},
-          [this](const Finding& finding) { announced.push_back(finding); }, std::move(on_trouble)),
+          [this](const Finding& finding) { announced.push_back(finding); }, std::move(on_write_error)),
       context(open(0)) {}
 
 Context& Watched::open(int device) {

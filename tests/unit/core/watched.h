@@ -26,7 +26,7 @@ constexpr const char* shift_symbol = "_Z5shiftPfi";
 
 // A model with one context on a card of 8 GiB, fed as the library would feed it.
 struct Watched : Model {
-  explicit Watched(const std::string& folder = {}, Journal::OnTrouble on_trouble = {});
+  explicit Watched(const std::string& folder = {}, Journal::OnWriteError on_write_error = {});
 
   Context& open(int device);
 

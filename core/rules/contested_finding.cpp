@@ -1,12 +1,12 @@
-#include "core/rules/rivals.h"
+#include "core/rules/contested_finding.h"
 
 #include "core/rules/rerun.h"
 #include "core/rules/wording.h"
 
 namespace cudawatch::rules {
 
-Finding among_rivals(Rule rule, std::span<const Launch> launches, std::string_view deed, const Buffer& buffer,
-                     const std::string& settling_command) {
+Finding contested_finding(Rule rule, std::span<const Launch> launches, std::string_view action, const Buffer& buffer,
+                          const std::string& settling_command) {
   Finding finding = make_finding(rule, {});
   std::vector<std::string> names;
   for (const Launch& launch : launches) {
@@ -14,12 +14,12 @@ Finding among_rivals(Rule rule, std::span<const Launch> launches, std::string_vi
     finding.related.push_back({text("suspect {}: {}{}", names.size(), name, shape_text(launch.shape)), launch.stack});
     finding.details["suspects"].push_back({{"kernel", name}, {"configuration", shape_text(launch.shape)}});
   }
-  finding.message = text("{} {}", join(names, " or "), deed);
+  finding.message = text("{} {}", join(names, " or "), action);
   finding.stack = launches.front().stack;
   finding.stack_label = "the first suspect was launched";
   finding.notes.emplace_back("they had the buffer on different streams at the same time");
   add_history(finding, buffer);
-  leave_open(finding, settling_command);
+  mark_uncertain(finding, settling_command);
   return finding;
 }
 

@@ -1,11 +1,11 @@
 #pragma once
-// Whether what a site holds keeps rising. Progress is counted in ticks, a launch or an allocation each, so that the
+// Whether a site's live memory keeps rising. Time is counted in ticks, a launch or an allocation each, so that the
 // answer does not depend on the machine's speed.
 #include "core/journal/records.h"
 
 namespace cudawatch {
 
-struct Progress {
+struct Activity {
   uint64_t launches = 0;
   uint64_t allocations = 0;
   uint64_t time_ns = 0;
@@ -14,8 +14,8 @@ struct Progress {
 };
 
 // Call after the site's live figures have gone up.
-void note_rise(SiteRecord& site, const Progress& now);
+void note_rise(SiteRecord& site, const Activity& now);
 
-bool is_rising(const SiteRecord& site, const Progress& now);
+bool is_rising(const SiteRecord& site, const Activity& now);
 
 }  // namespace cudawatch

@@ -6,25 +6,25 @@
 
 namespace cudawatch {
 
-// Enters allocations in the journal, and keeps every total that follows from them: the site's, the context's, the
+// Stores allocations in the journal, and keeps every total that follows from them: the site's, the context's, the
 // blocks' and the timeline. Not thread-safe: Memory locks it.
-class Ledger {
+class AllocationTable {
  public:
-  Ledger(Journal& journal, const StackTable& stacks, caps::OnDrop on_drop)
+  AllocationTable(Journal& journal, const StackTable& stacks, caps::OnDrop on_drop)
       : journal_(journal), sites_(journal, stacks, std::move(on_drop)) {}
 
   // `allocation.site` is set here.
-  AllocationRecord* enter(Context& context, StackId stack, Kind kind, AllocationRecord allocation);
+  AllocationRecord* add(Context& context, StackId stack, Kind kind, AllocationRecord allocation);
 
-  // Enters again what strike() took out, without counting a new allocation.
-  AllocationRecord* enter_again(const AllocationRecord& allocation);
+  // Undoes remove(), without counting a new allocation.
+  AllocationRecord* restore(const AllocationRecord& allocation);
 
   enum class Cause { freed, reclaimed };
-  void strike(AllocationRecord* slot, Cause cause);
+  void remove(AllocationRecord* slot, Cause cause);
 
   // Brings the peaks and the timeline up to date after the calls above.
-  void settle(Context& context) { settle(context, journal_.touch()); }
-  void settle(Context& context, uint64_t now_ns);
+  void update_peaks(Context& context) { update_peaks(context, journal_.touch()); }
+  void update_peaks(Context& context, uint64_t now_ns);
 
   Backing& backing() { return backing_; }
   SiteTable& sites() { return sites_; }

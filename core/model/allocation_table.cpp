@@ -1,8 +1,8 @@
-#include "core/model/ledger.h"
+#include "core/model/allocation_table.h"
 
 namespace cudawatch {
 
-AllocationRecord* Ledger::place(const AllocationRecord& allocation) {
+AllocationRecord* AllocationTable::place(const AllocationRecord& allocation) {
   if (free_slots_.empty()) {
     AllocationSlab* slab = journal_.add(RecordType::allocations, *std::make_unique<AllocationSlab>());
     for (AllocationRecord& slot : slab->slots) free_slots_.push_back(&slot);
@@ -26,7 +26,7 @@ AllocationRecord* Ledger::place(const AllocationRecord& allocation) {
   return slot;
 }
 
-AllocationRecord* Ledger::enter(Context& context, StackId stack, Kind kind, AllocationRecord allocation) {
+AllocationRecord* AllocationTable::add(Context& context, StackId stack, Kind kind, AllocationRecord allocation) {
   const Site site = sites_.find_or_add(context, stack, kind);
   allocation.site = site.id;
   allocation.time_ns = journal_.touch();
@@ -35,14 +35,14 @@ AllocationRecord* Ledger::enter(Context& context, StackId stack, Kind kind, Allo
   return place(allocation);
 }
 
-AllocationRecord* Ledger::enter_again(const AllocationRecord& allocation) {
+AllocationRecord* AllocationTable::restore(const AllocationRecord& allocation) {
   const Site& site = sites_[allocation.site];
   if (is_memory(site.record->kind)) --site.context->record->frees;
   site.restore(allocation.bytes);
   return place(allocation);
 }
 
-void Ledger::strike(AllocationRecord* slot, Cause cause) {
+void AllocationTable::remove(AllocationRecord* slot, Cause cause) {
   const Site& site = sites_[slot->site];
   ContextRecord& totals = *site.context->record;
   slot->site = SiteId::none;
@@ -62,7 +62,7 @@ void Ledger::strike(AllocationRecord* slot, Cause cause) {
   }
 }
 
-void Ledger::settle(Context& context, uint64_t now_ns) {
+void AllocationTable::update_peaks(Context& context, uint64_t now_ns) {
   ContextRecord& totals = *context.record;
   if (totals.now.live_bytes > totals.at_peak.live_bytes) {
     totals.at_peak = totals.now;

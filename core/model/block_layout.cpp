@@ -1,4 +1,4 @@
-#include "core/model/block_survey.h"
+#include "core/model/block_layout.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,14 +11,14 @@ constexpr size_t most_cells = std::tuple_size_v<decltype(BlockMapRecord::cells)>
 
 }  // namespace
 
-void PinnedBlocks::add(const PinnedBlocks& more) {
+void PartUsedBlocks::add(const PartUsedBlocks& more) {
   blocks += more.blocks;
   allocations += more.allocations;
   live_bytes += more.live_bytes;
   waste_bytes += more.waste_bytes;
 }
 
-void BlockSurvey::Stretch::add(const Stretch& next) {
+void BlockLayout::BlockRun::add(const BlockRun& next) {
   cell.bytes += next.cell.bytes;
   cell.live_bytes += next.cell.live_bytes;
   cell.blocks += next.cell.blocks;
@@ -29,7 +29,7 @@ void BlockSurvey::Stretch::add(const Stretch& next) {
   stack = next.stack;
 }
 
-void BlockSurvey::add(const AllocationRecord& allocation, const SiteRecord& site) {
+void BlockLayout::add(const AllocationRecord& allocation, const SiteRecord& site) {
   if (!is_on_device(site.kind)) return;
   // A pool's small allocations are gathered by address, as if it had blocks.
   const uint64_t key = site.kind == Kind::pooled ? ~(allocation.address / (2 * MiB)) : allocation.block;
@@ -39,11 +39,11 @@ void BlockSurvey::add(const AllocationRecord& allocation, const SiteRecord& site
   block_.cell.blocks = 1;
 }
 
-void BlockSurvey::close_block() {
-  const Stretch block = std::exchange(block_, {});
+void BlockLayout::close_block() {
+  const BlockRun block = std::exchange(block_, {});
   if (block.allocations == 0) return;
   if (const uint64_t waste = block.cell.bytes - block.cell.live_bytes; waste > 0) {
-    pinned_[block.stack].add({1, block.allocations, block.cell.live_bytes, waste});
+    part_used_[block.stack].add({1, block.allocations, block.cell.live_bytes, waste});
   }
   if (!cells_.empty() && cells_.back().cell.blocks < blocks_per_cell_) return cells_.back().add(block);
   if (cells_.size() == most_cells) {
@@ -57,18 +57,18 @@ void BlockSurvey::close_block() {
   cells_.push_back(block);
 }
 
-BlockSurvey BlockSurvey::closed() const {
-  BlockSurvey survey = *this;
-  survey.close_block();
-  return survey;
+BlockLayout BlockLayout::closed() const {
+  BlockLayout layout = *this;
+  layout.close_block();
+  return layout;
 }
 
-std::map<StackId, PinnedBlocks> BlockSurvey::pinned() const { return closed().pinned_; }
+std::map<StackId, PartUsedBlocks> BlockLayout::part_used() const { return closed().part_used_; }
 
-void BlockSurvey::draw(BlockMapRecord& map, uint64_t idle_pool_bytes) const {
-  const BlockSurvey survey = closed();
+void BlockLayout::write_cells(BlockMapRecord& map, uint64_t idle_pool_bytes) const {
+  const BlockLayout layout = closed();
   size_t count = 0;
-  for (const Stretch& stretch : survey.cells_) map.cells[count++] = stretch.cell;
+  for (const BlockRun& run : layout.cells_) map.cells[count++] = run.cell;
   if (idle_pool_bytes > 0) map.cells[count++] = {.bytes = idle_pool_bytes, .blocks = 1};
   map.count = count;
 }

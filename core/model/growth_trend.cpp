@@ -1,4 +1,4 @@
-#include "core/model/climb.h"
+#include "core/model/growth_trend.h"
 
 #include <algorithm>
 
@@ -7,28 +7,28 @@ namespace {
 
 constexpr uint64_t least_plateau_ns = 30'000'000'000;
 
-uint64_t height_of(const SiteRecord& site) { return is_memory(site.kind) ? site.live_bytes : site.live_count; }
+uint64_t level_of(const SiteRecord& site) { return is_memory(site.kind) ? site.live_bytes : site.live_count; }
 
 uint64_t since(uint64_t now, uint64_t then) { return now - std::min(now, then); }
 
-// How many ticks without a new high make a plateau. The second longest gap sets the pace, so that one late
-// allocation does not turn a finished model into a slow leak, while a leak that comes in bursts still counts.
+// How many ticks without a new high mean that growth has stopped. It scales with the second longest gap between highs:
+// the longest may be one late allocation, while a leak that comes in bursts has several long gaps.
 uint64_t plateau_ticks(const SiteRecord& site) {
-  const uint64_t climb = std::min(site.last_rise_tick - site.first_rise_tick, site.rises * site.second_gap_ticks);
-  return std::max(4 * site.second_gap_ticks, climb / 4);
+  const uint64_t span = std::min(site.last_rise_tick - site.first_rise_tick, site.rises * site.second_gap_ticks);
+  return std::max(4 * site.second_gap_ticks, span / 4);
 }
 
-// Something bounded that wanders, such as a cache of mixed sizes, still sets new highs, but ever more rarely: a few
-// gaps make up most of its climb. The longest is left out, since a real leak may pause once.
+// A cache of mixed sizes sets new highs ever more rarely, and is not reported. The longest gap is left out, since a
+// real leak may pause once.
 bool has_steady_pace(const SiteRecord& site) {
   return site.second_gap_ticks <= since(site.last_rise_tick - site.first_rise_tick, site.longest_gap_ticks) / 4;
 }
 
 }  // namespace
 
-void note_rise(SiteRecord& site, const Progress& now) {
-  if (height_of(site) <= site.high_mark) return;
-  site.high_mark = height_of(site);
+void note_rise(SiteRecord& site, const Activity& now) {
+  if (level_of(site) <= site.high_mark) return;
+  site.high_mark = level_of(site);
   if (site.rises++ == 0) {
     site.first_rise_tick = now.ticks();
     site.first_rise_launches = now.launches;
@@ -43,8 +43,8 @@ void note_rise(SiteRecord& site, const Progress& now) {
   site.last_rise_ns = now.time_ns;
 }
 
-bool is_rising(const SiteRecord& site, const Progress& now) {
-  if (site.rises < 3 || !has_steady_pace(site) || height_of(site) < site.high_mark - site.high_mark / 4) return false;
+bool is_rising(const SiteRecord& site, const Activity& now) {
+  if (site.rises < 3 || !has_steady_pace(site) || level_of(site) < site.high_mark - site.high_mark / 4) return false;
   const bool built_then_used =
       site.first_rise_launches == site.last_rise_launches && now.launches > site.last_rise_launches;
   const uint64_t plateau_ns = std::max(least_plateau_ns, 4 * (site.last_rise_ns - site.first_rise_ns));

@@ -6,7 +6,7 @@
 namespace cudawatch::rules {
 
 // The sites that share a call site, an owner and a class of thing: a library's inner allocations under one call.
-struct SiteGroup {
+struct CallSiteAllocations {
   Origin origin;
   Kind kind = Kind::plain;  // plain stands for all device memory
   std::vector<const SiteRecord*> sites;
@@ -18,11 +18,11 @@ struct SiteGroup {
   std::string what() const;
 };
 
-std::optional<Finding> growth(const SiteGroup& group, const Snapshot& snapshot);
-std::vector<Finding> leaks(const SiteGroup& group, const Snapshot& snapshot);
+std::optional<Finding> growth(const CallSiteAllocations& group, const Snapshot& snapshot);
+std::vector<Finding> leaks(const CallSiteAllocations& group, const Snapshot& snapshot);
 
 // One note for all that a framework still holds at exit, itself or through the libraries it called.
-std::optional<Finding> kept_by_design(Library framework, const std::vector<SiteGroup>& groups,
+std::optional<Finding> kept_by_design(Library framework, const std::vector<CallSiteAllocations>& groups,
                                       const Snapshot& snapshot);
 
 }  // namespace cudawatch::rules

@@ -7,46 +7,46 @@
 namespace cudawatch {
 
 // Blocks with room to spare, and what is live in them.
-struct PinnedBlocks {
+struct PartUsedBlocks {
   uint64_t blocks = 0;
   uint64_t allocations = 0;
   uint64_t live_bytes = 0;
   uint64_t waste_bytes = 0;
 
-  void add(const PinnedBlocks& more);
+  void add(const PartUsedBlocks& more);
 };
 
 // Groups live allocations by the driver's block, in memory that does not grow with their number. One that has no
 // block, as in a pool, counts as a full one.
-class BlockSurvey {
+class BlockLayout {
  public:
   // Call in address order, which brings a block's allocations together.
   void add(const AllocationRecord& allocation, const SiteRecord& site);
 
   // By the stack of each block's largest allocation, which is taken to hold it.
-  std::map<StackId, PinnedBlocks> pinned() const;
+  std::map<StackId, PartUsedBlocks> part_used() const;
 
   // Writes the cells, in which neighbours are merged if there are too many.
-  void draw(BlockMapRecord& map, uint64_t idle_pool_bytes) const;
+  void write_cells(BlockMapRecord& map, uint64_t idle_pool_bytes) const;
 
  private:
-  struct Stretch {
+  struct BlockRun {
     BlockCell cell;
     uint64_t allocations = 0;
     uint64_t largest_bytes = 0;
     StackId stack = StackId::none;  // of the largest allocation
 
-    void add(const Stretch& next);
+    void add(const BlockRun& next);
   };
 
   void close_block();
-  BlockSurvey closed() const;
+  BlockLayout closed() const;
 
-  Stretch block_;
+  BlockRun block_;
   uint64_t block_key_ = 0;
-  std::vector<Stretch> cells_;
+  std::vector<BlockRun> cells_;
   uint32_t blocks_per_cell_ = 1;
-  std::map<StackId, PinnedBlocks> pinned_;
+  std::map<StackId, PartUsedBlocks> part_used_;
 };
 
 }  // namespace cudawatch

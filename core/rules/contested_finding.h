@@ -1,0 +1,14 @@
+#pragma once
+#include <span>
+
+#include "core/finding.h"
+#include "core/model/buffer.h"
+#include "core/model/launch.h"
+
+namespace cudawatch::rules {
+
+// "A or B <action>", when launches on several streams had the buffer while it changed.
+Finding contested_finding(Rule rule, std::span<const Launch> launches, std::string_view action, const Buffer& buffer,
+                          const std::string& settling_command);
+
+}  // namespace cudawatch::rules
