@@ -1,6 +1,8 @@
+#include "core/rules/api_error.h"
+
 #include <algorithm>
 
-#include "core/rules/rules.h"
+#include "core/rules/launch.h"
 #include "core/rules/wording.h"
 
 namespace cudawatch::rules {

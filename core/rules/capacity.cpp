@@ -1,4 +1,4 @@
-#include "core/rules/device_use.h"
+#include "core/rules/capacity.h"
 
 namespace cudawatch::rules {
 

@@ -1,7 +1,22 @@
 #pragma once
-#include "core/rules/rules.h"
+#include <optional>
+
+#include "core/finding.h"
+#include "core/model/memory.h"
 
 namespace cudawatch::rules {
+
+struct DeviceUse {
+  int device = 0;
+  uint64_t total_bytes = 0;
+  uint64_t free_bytes = 0;
+  bool limited = false;  // the two above are --memory-limit's
+  // From NVML, when it can tell this process from the others.
+  std::optional<uint64_t> own_bytes;
+  std::optional<uint64_t> others_bytes;
+  uint64_t other_processes = 0;
+  MemoryBreakdown breakdown;
+};
 
 // The live memory of one call path.
 struct CallPathUsage {

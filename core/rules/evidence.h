@@ -1,5 +1,6 @@
 #pragma once
-#include "core/rules/rules.h"
+#include "core/finding.h"
+#include "core/model/arguments.h"
 
 namespace cudawatch::rules {
 

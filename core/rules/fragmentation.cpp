@@ -1,7 +1,7 @@
+#include "core/rules/fragmentation.h"
+
 #include <algorithm>
 #include <map>
-
-#include "core/rules/rules.h"
 
 namespace cudawatch::rules {
 namespace {

@@ -1,3 +1,5 @@
+#include "core/rules/kernel_fault.h"
+
 #include <algorithm>
 #include <set>
 

@@ -1,4 +1,5 @@
-#include "core/rules/rules.h"
+#include "core/rules/launch.h"
+
 #include "core/rules/wording.h"
 
 namespace cudawatch::rules {

@@ -1,5 +1,6 @@
+#include "core/rules/non_finite.h"
+
 #include "core/rules/contested_finding.h"
-#include "core/rules/rules.h"
 #include "core/rules/wording.h"
 
 namespace cudawatch::rules {

@@ -1,6 +1,7 @@
+#include "core/rules/out_of_memory.h"
+
 #include <algorithm>
 
-#include "core/rules/device_use.h"
 #include "core/rules/state_rules.h"
 #include "core/rules/wording.h"
 

@@ -1,4 +1,5 @@
-#include "core/rules/rules.h"
+#include "core/rules/pointers.h"
+
 #include "core/rules/wording.h"
 
 namespace cudawatch::rules {

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "core/rules/call_site_allocations.h"
-#include "core/rules/rules.h"
+#include "core/rules/fragmentation.h"
 
 namespace cudawatch {
 namespace rules {

@@ -1,7 +1,7 @@
 #include "reports/dump/wording.h"
 
 #include "core/kernel_name.h"
-#include "core/rules/rules.h"
+#include "core/rules/kernel_fault.h"
 #include "core/text.h"
 
 namespace cudawatch {

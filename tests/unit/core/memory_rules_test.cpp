@@ -3,7 +3,9 @@
 #include <random>
 
 #include "core/journal/reader.h"
-#include "core/rules/rules.h"
+#include "core/rules/capacity.h"
+#include "core/rules/fragmentation.h"
+#include "core/rules/out_of_memory.h"
 #include "core/rules/state_rules.h"
 #include "tests/unit/core/watched.h"
 

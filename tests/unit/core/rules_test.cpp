@@ -1,7 +1,13 @@
 // The rules about launches, faults, pointers and calls.
-#include "core/rules/rules.h"
-
 #include "core/journal/finding_codec.h"
+#include "core/rules/api_error.h"
+#include "core/rules/kernel_fault.h"
+#include "core/rules/launch.h"
+#include "core/rules/misuse.h"
+#include "core/rules/non_finite.h"
+#include "core/rules/out_of_memory.h"
+#include "core/rules/pointers.h"
+#include "core/rules/use_after_free.h"
 #include "tests/unit/core/watched.h"
 
 namespace cudawatch::test {

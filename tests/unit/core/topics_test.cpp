@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "core/file.h"
-#include "core/rules/rules.h"
+#include "core/rules/api_error.h"
 #include "tests/unit/core/watched.h"
 
 namespace cudawatch::test {
