@@ -2,6 +2,11 @@ find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
+# Its CMake target's name differs between versions.
+find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp)
+if(NOT UTFCPP_INCLUDE_DIR)
+  message(FATAL_ERROR "utfcpp was not found. Run scripts/setup, or install libutfcpp-dev.")
+endif()
 
 # Headers only: no shipped file links a CUDA library.
 set(cuda_roots ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} ${PROJECT_SOURCE_DIR}/.deps/cuda /usr/local/cuda)

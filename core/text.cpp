@@ -1,6 +1,7 @@
 #include "core/text.h"
 
 #include <fmt/format.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>
@@ -8,23 +9,17 @@
 namespace cudawatch {
 namespace {
 
-// The length of the printable UTF-8 character that starts `value`, or 0.
-size_t printable_length(std::string_view value) {
-  const auto lead = static_cast<unsigned char>(value[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const size_t length = lead >= 0xf8 ? 0 : lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 0;
-  if (length == 0 || length > value.size()) return 0;
-  uint32_t code = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(value[i]);
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3fU);
-  }
-  // Two-byte characters start above the C1 controls, which terminals obey.
-  constexpr std::array<uint32_t, 5> lowest{0, 0, 0xa0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  const bool refused_by_xml = code == 0xfffe || code == 0xffff;
-  return code >= lowest[length] && code <= 0x10ffff && !surrogate && !refused_by_xml ? length : 0;
+// Terminals obey the C0 and C1 controls, and XML refuses the last two.
+bool is_printable(char32_t code) {
+  return code >= 0x20 && (code < 0x7f || code >= 0xa0) && code != 0xfffe && code != 0xffff;
+}
+
+std::string shell_word(const std::string& word) {
+  constexpr std::string_view special = " \t\n'\"\\$`&|;<>()*?[]{}#~!";
+  if (!word.empty() && word.find_first_of(special) == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
 }
 
 }  // namespace
@@ -81,14 +76,25 @@ std::vector<std::string_view> split(std::string_view value, char separator) {
   }
 }
 
+std::string shell_command(std::vector<std::string> words) {
+  for (std::string& word : words) word = shell_word(word);
+  return join(words, " ");
+}
+
 std::string printable(std::string_view value) {
   std::string safe;
   safe.reserve(value.size());
-  while (!value.empty()) {
-    const size_t length = printable_length(value);
-    if (length == 0) safe += text("\\x{:02x}", static_cast<unsigned>(static_cast<unsigned char>(value[0])));
-    safe += value.substr(0, length);
-    value.remove_prefix(std::max<size_t>(length, 1));
+  const auto escape = [&](char byte) { safe += text("\\x{:02x}", static_cast<unsigned>(static_cast<uint8_t>(byte))); };
+  for (const char* at = value.begin(); at != value.end();) {
+    for (const char* invalid = utf8::find_invalid(at, value.end()); at != invalid;) {
+      const char* start = at;
+      if (is_printable(utf8::unchecked::next(at))) {
+        safe.append(start, at);
+      } else {
+        std::for_each(start, at, escape);
+      }
+    }
+    if (at != value.end()) escape(*at++);
   }
   return safe;
 }

@@ -36,6 +36,9 @@ std::string_view base_name(std::string_view path);
 // The trimmed parts between separators, empty ones included.
 std::vector<std::string_view> split(std::string_view value, char separator);
 
+// The words, quoted where a shell needs it. Baselines hold this text, so the quoting must not change.
+std::string shell_command(std::vector<std::string> words);
+
 // One line of valid UTF-8 that is safe on a terminal: control characters and stray bytes become \xNN.
 std::string printable(std::string_view value);
 

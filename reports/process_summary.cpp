@@ -47,14 +47,6 @@ auto top_by(std::vector<const Record*>& records, size_t room, const Weight& weig
   return top;
 }
 
-std::string shell_word(const std::string& word) {
-  constexpr std::string_view special = " \t\n'\"\\$`&|;<>()*?[]{}#~!";
-  if (!word.empty() && word.find_first_of(special) == std::string::npos) return word;
-  std::string quoted = "'";
-  for (char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
 class Summariser {
  public:
   Summariser(const Snapshot& snapshot, Symbolizer::Stacks& stacks, Limits room)
@@ -175,12 +167,8 @@ ProcessReport summarise(const Snapshot& snapshot, Symbolizer::Stacks& stacks, si
                         .incomplete = snapshot.incomplete};
   ProcessInfo& info = process.info;
   for (std::string* field : {&info.run_id, &info.host, &info.directory}) *field = printable(*field);
-  std::vector<std::string> words;
-  for (std::string& word : info.command) {
-    word = printable(word);
-    words.push_back(shell_word(word));
-  }
-  process.command = join(words, " ");
+  for (std::string& word : info.command) word = printable(word);
+  process.command = shell_command(info.command);
 
   Summariser summariser(snapshot, stacks, Limits(std::max<size_t>(processes_in_report * snapshot.contexts.size(), 1)));
   for (size_t i = 0; i < snapshot.contexts.size(); ++i) process.contexts.push_back(summariser.context(i));

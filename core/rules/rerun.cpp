@@ -9,13 +9,7 @@
 namespace cudawatch::rules {
 namespace {
 
-std::string for_a_shell(const std::string& word) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::strchr("_-+=:,./@%", c); };
-  if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
+std::string for_a_shell(const std::string& word) { return shell_command({word}); }
 
 std::string nan_types_text(const Options& options) {
   std::vector<std::string> kernels;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/wildcard.h"
 #include "reports/gate/user_text.h"
 
 namespace cudawatch {
@@ -10,26 +11,10 @@ namespace {
 
 constexpr size_t longest_quote = 80;
 
-// Only * and ? are special, unlike fnmatch: C++ names are full of brackets.
-bool glob_matches(std::string_view pattern, std::string_view name) {
-  size_t at = 0;
-  size_t star = std::string_view::npos;
-  size_t star_end = 0;
-  for (size_t i = 0; i < name.size();) {
-    if (at < pattern.size() && pattern[at] == '*') {
-      star = at++;
-      star_end = i;
-    } else if (at < pattern.size() && (pattern[at] == '?' || pattern[at] == name[i])) {
-      ++at;
-      ++i;
-    } else if (star != std::string_view::npos) {
-      at = star + 1;
-      i = ++star_end;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', at) == std::string_view::npos;
+bool matches_any(const std::string& pattern, const std::set<std::string>& names) {
+  if (pattern.find_first_of("*?") == std::string::npos) return names.contains(pattern);
+  return std::any_of(names.begin(), names.end(),
+                     [&](const std::string& name) { return matches_wildcard(pattern, name); });
 }
 
 // A # could start a comment, a * would match more, and outer spaces would be trimmed.
@@ -141,9 +126,7 @@ const Suppression* find_suppression(const std::vector<Suppression>& suppressions
   for (const Suppression& suppression : suppressions) {
     // A budget's stack is only that of the largest holder, so a line about that code must not lift the budget.
     if (suppression.rule ? *suppression.rule != rule : rule == Rule::budget) continue;
-    const auto matches = [&](const std::string& name) { return glob_matches(suppression.pattern, name); };
-    if (exact_names.contains(suppression.pattern) || std::any_of(names.begin(), names.end(), matches))
-      return &suppression;
+    if (exact_names.contains(suppression.pattern) || matches_any(suppression.pattern, names)) return &suppression;
   }
   return nullptr;
 }
