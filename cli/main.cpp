@@ -36,8 +36,8 @@ class CommandLine {
   }
 
   void accept_program() {
-    add_table_flags(OptionUse::watch, "Watching");
-    add_table_flags(OptionUse::judge, "Judging");
+    add_table_flags(/*judging=*/false);
+    add_table_flags(/*judging=*/true);
     add_source_flags();
     app_.prefix_command();
     app_.get_formatter()->label("OPTIONS", "OPTIONS] -- PROGRAM [ARGUMENTS...");
@@ -50,7 +50,7 @@ class CommandLine {
     app_.add_option("--format", request_.format, "One of the formats below; the default is text")->type_name("FORMAT");
     app_.add_option("--run", request_.run, "Read only the run with this id, or the latest")->type_name("ID|latest");
     add_source_flags();
-    add_table_flags(OptionUse::judge, "Judging");
+    add_table_flags(/*judging=*/true);
     app_.allow_extras();
   }
 
@@ -81,9 +81,9 @@ class CommandLine {
   }
 
  private:
-  void add_table_flags(OptionUse use, const std::string& group) {
+  void add_table_flags(bool judging) {
     for (const OptionSpec& spec : option_specs()) {
-      if (spec.use != use) continue;
+      if ((spec.use == OptionUse::judge) != judging) continue;
       const std::string flag = text("--{}", spec.name);
       std::string help(spec.help);
       CLI::Option* option = nullptr;
@@ -93,7 +93,7 @@ class CommandLine {
         if (!spec.default_value.empty()) help += text(" (default: {})", spec.default_value);
         option = app_.add_option(flag)->description(help)->type_name(std::string(spec.value_name));
       }
-      table_flags_.emplace_back(&spec, option->group(group));
+      table_flags_.emplace_back(&spec, option->group(judging ? "Judging" : "Watching"));
     }
   }
 
@@ -125,7 +125,7 @@ class CommandLine {
       std::string value = option->results().back();
       if (spec->value_name.empty() && value == "true") value = "on";
       set_option(request_.options, *spec, text("--{}", spec->name), value);
-      if (spec->use == OptionUse::watch) request_.watch_variables.emplace_back(variable_of(*spec), value);
+      if (spec->use != OptionUse::judge) request_.watch_variables.emplace_back(variable_of(*spec), value);
     }
     tighten_for_baseline(request_.options, app_.count("--fail-on") > 0);
   }

@@ -116,9 +116,9 @@ std::vector<std::string> parse_list(std::string_view value) {
   return items;
 }
 
-std::map<std::string, std::vector<Element>> parse_element_types(std::string_view value) {
+ElementTypes parse_element_types(std::string_view value) {
   const char* forms = "KERNEL=TYPE,TYPE,... with f16, bf16, f32, f64 or - for each argument, and ; between kernels";
-  std::map<std::string, std::vector<Element>> kernels;
+  ElementTypes kernels;
   for (std::string_view entry : split(value, ';')) {
     const std::vector<std::string_view> sides = split(entry, '=');
     if (sides.size() != 2 || sides[0].empty()) throw OptionError(forms);

@@ -15,7 +15,7 @@ std::string parse_path(std::string_view value);
 Dim3 parse_dimensions(std::string_view value);
 FailOn parse_fail_on(std::string_view value);
 std::vector<std::string> parse_list(std::string_view value);
-std::map<std::string, std::vector<Element>> parse_element_types(std::string_view value);
+ElementTypes parse_element_types(std::string_view value);
 
 // The position of `value` among `names`, in any letter case.
 size_t parse_choice(std::string_view value, std::initializer_list<std::string_view> names);

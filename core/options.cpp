@@ -21,56 +21,13 @@ uint64_t parse_limit(std::string_view value) {
   return bytes;
 }
 
-#define SET(field, parsed) [](Options& options, std::string_view value) { options.field = parsed; }
-
 constexpr OptionSpec specs[] = {
-    {"output", "DIR", "cudawatch-report", OptionUse::watch, "Folder for the journals and the report",
-     SET(output, parse_path(value))},
-    {"log-level", "debug|info|warning|error|off", "warning", OptionUse::watch,
-     "What to print while the program runs; info adds warnings and notes as they are found",
-     SET(log_level, LogLevel(parse_choice(value, {"debug", "info", "warning", "error", "off"})))},
-    {"capacity-warn", "PERCENT", "90", OptionUse::watch, "Warn when the device is this full",
-     SET(capacity_warn, parse_percent(value))},
-    {"max-grid", "X,Y,Z", "", OptionUse::watch, "Also report launches too large for another card; they still run",
-     SET(max_grid, parse_dimensions(value))},
-    {"memory-limit", "SIZE", "", OptionUse::watch, "Act as a card with this much for the program's allocations",
-     SET(memory_limit, parse_limit(value))},
-    {"blame", "marks|sync|dump|off", "marks", OptionUse::watch,
-     "How to find the kernel that faulted: progress marks, a wait after each launch, or a GPU core dump",
-     SET(blame, Blame(parse_choice(value, {"marks", "sync", "dump", "off"})))},
-    {"cupti", "on|off", "on", OptionUse::watch, "Subscribe to CUPTI, which sees the calls that the wrappers do not",
-     SET(cupti, parse_switch(value))},
-    {"guard", "after|before|off", "off", OptionUse::watch, "Place each device buffer against an unmapped page",
-     SET(guard, Guard(parse_choice(value, {"off", "after", "before"})))},
-    {"guard-align", "N", "16", OptionUse::watch, "The least alignment of a guarded buffer, in bytes",
-     SET(guard_align, parse_alignment(value))},
-    {"poison", "", "off", OptionUse::watch, "Fill new device memory with a NaN pattern",
-     SET(poison, parse_switch(value))},
-    {"check-nan", "", "off", OptionUse::watch, "Name the first kernel that produces a NaN or an infinity",
-     SET(check_nan, parse_switch(value))},
-    {"nan-kernels", "LIST", "", OptionUse::watch,
-     "Check only kernels whose name holds one of these; * matches anything, and !NAME leaves kernels out",
-     SET(nan_kernels, parse_list(value))},
-    {"nan-types", "KERNEL=TYPE,...", "", OptionUse::watch,
-     "Element types of an extern \"C\" kernel's arguments (f16, bf16, f32, f64 or -), with ; between kernels",
-     SET(nan_types, parse_element_types(value))},
-    {"fail-on", "LIST", "error", OptionUse::judge, "Severities and rules that are violations",
-     SET(fail_on, parse_fail_on(value))},
-    {"error-exitcode", "N", "", OptionUse::watch, "Exit status on a violation; 1 for `run`, unset for the bare library",
-     SET(error_exitcode, static_cast<int>(parse_integer(value, 0, 255)))},
-    {"max-peak", "SIZE", "", OptionUse::judge, "Budget for peak device memory", SET(max_peak, parse_size(value))},
-    {"max-leak", "SIZE", "", OptionUse::judge, "Budget for leaked memory", SET(max_leak, parse_size(value))},
-    {"baseline", "FILE", "", OptionUse::judge, "An earlier JSON report, whose findings pass",
-     SET(baseline, parse_path(value))},
-    {"baseline-tolerance", "PERCENT", "5", OptionUse::judge, "How far the peak may rise above the baseline's",
-     SET(baseline_tolerance, parse_percent(value))},
-    {"suppressions", "FILE", "", OptionUse::judge, "A file of rule:pattern lines",
-     SET(suppressions, parse_path(value))},
-    {"allow-no-cuda", "", "off", OptionUse::judge, "Pass even if no CUDA process was watched",
-     SET(allow_no_cuda, parse_switch(value))},
+#define OPTION(Type, field, name, value_name, default_value, use, help, parsed) \
+  {name,           value_name, default_value,                                   \
+   OptionUse::use, help,       [](Options& options, std::string_view value) { options.field = parsed; }},
+#include "core/options.inc"
+#undef OPTION
 };
-
-#undef SET
 
 std::string unknown_variable(std::string_view name) {
   std::vector<std::string> known;
@@ -117,6 +74,7 @@ Options default_options() {
 void set_option(Options& options, const OptionSpec& spec, std::string_view spelled_as, std::string_view value) {
   try {
     spec.parse(options, value);
+    options.given[spec.name] = value;
   } catch (const OptionError& forms) {
     throw OptionError(text("{}: '{}' is not valid; it takes {}", spelled_as, printable(value), forms.what()));
   }

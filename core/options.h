@@ -25,31 +25,16 @@ struct FailOn {
   bool is_violation(Rule rule, Severity severity) const;
 };
 
-// Filled from the table in options.cpp, which holds the defaults.
+using ElementTypes = std::map<std::string, std::vector<Element>>;  // by kernel, one for each argument
+
+// A field for each row of options.inc. default_options() gives them their defaults.
 struct Options {
-  std::string output;
-  LogLevel log_level{};
+#define OPTION(Type, field, ...) Type field{};
+#include "core/options.inc"
+#undef OPTION
 
-  double capacity_warn = 0;
-  std::optional<Dim3> max_grid;
-  std::optional<uint64_t> memory_limit;
-  Blame blame{};
-  bool cupti = false;
-  Guard guard{};
-  uint64_t guard_align = 0;
-  bool poison = false;
-  bool check_nan = false;
-  std::vector<std::string> nan_kernels;
-  std::map<std::string, std::vector<Element>> nan_types;
-
-  FailOn fail_on;
-  std::optional<int> error_exitcode;
-  std::optional<uint64_t> max_peak;
-  std::optional<uint64_t> max_leak;
-  std::string baseline;
-  double baseline_tolerance = 0;
-  std::string suppressions;
-  bool allow_no_cuda = false;
+  // What set_option() was given, by option name, from which a command can be built again.
+  std::map<std::string_view, std::string> given;
 };
 
 class OptionError : public std::runtime_error {
@@ -58,8 +43,9 @@ class OptionError : public std::runtime_error {
 };
 
 enum class OptionUse {
-  watch,  // acts inside the program, so only `run` and the library take it
-  judge,  // acts on the report, so `report` and `check` take it too
+  watch,   // acts inside the program, so only `run` and the library take it; a command to rerun repeats it
+  output,  // the same, but it changes only what cudawatch writes and returns, so it is not repeated
+  judge,   // acts on the report, so `report` and `check` take it too
 };
 
 struct OptionSpec {

@@ -1,51 +1,31 @@
 #include "core/rules/rerun.h"
 
-#include <algorithm>
 #include <array>
-#include <cstring>
 
+#include "core/option_values.h"
 #include "core/text.h"
 
 namespace cudawatch::rules {
-namespace {
-
-std::string for_a_shell(const std::string& word) { return shell_command({word}); }
-
-std::string nan_types_text(const Options& options) {
-  std::vector<std::string> kernels;
-  for (const auto& [kernel, elements] : options.nan_types) {
-    std::vector<std::string> names;
-    for (const Element element : elements) names.emplace_back(format_of(element).name);
-    kernels.push_back(text("{}={}", kernel, join(names, ",")));
-  }
-  return join(kernels, ";");
-}
-
-}  // namespace
 
 std::string Rerun::with_blame(Blame blame) const {
   constexpr std::array blames{"marks", "sync", "dump", "off"};
-  std::string line = text("cudawatch run --blame {}", blames[static_cast<size_t>(blame)]);
-  if (options.guard != Guard::off) {
-    line +=
-        text(" --guard {} --guard-align {}", options.guard == Guard::after ? "after" : "before", options.guard_align);
+  std::vector<std::string> words{"cudawatch", "run", "--blame", blames[static_cast<size_t>(blame)]};
+  for (const OptionSpec& spec : option_specs()) {
+    const auto given = options.given.find(spec.name);
+    if (spec.use != OptionUse::watch || spec.name == "blame" || given == options.given.end()) continue;
+    const bool is_switch = spec.value_name.empty();
+    if (!is_switch || parse_switch(given->second)) words.push_back(text("--{}", spec.name));
+    if (!is_switch) words.emplace_back(trim(given->second));
   }
-  if (options.poison) line += " --poison";
-  if (options.check_nan) line += " --check-nan";
-  if (!options.nan_kernels.empty()) line += " --nan-kernels " + for_a_shell(join(options.nan_kernels, ","));
-  if (!options.nan_types.empty()) line += " --nan-types " + for_a_shell(nan_types_text(options));
-  if (const std::optional<uint64_t> limit = options.memory_limit) {
-    line += *limit % MiB == 0 ? text(" --memory-limit {}MiB", *limit / MiB) : text(" --memory-limit {}", *limit);
-  }
-  line += " --";
-  for (const std::string& word : program) line += " " + for_a_shell(word);
-  return line;
+  words.emplace_back("--");
+  words.insert(words.end(), program.begin(), program.end());
+  return shell_command(std::move(words));
 }
 
 std::string Rerun::with_tight_guard() const {
   Rerun tight = *this;
-  tight.options.guard = Guard::after;
-  tight.options.guard_align = 1;
+  tight.options.given["guard"] = "after";
+  tight.options.given["guard-align"] = "1";
   return tight.with_blame(Blame::dump);
 }
 

@@ -4,14 +4,14 @@
 
 namespace cudawatch::rules {
 
-// Words the command that repeats this run, with every option that changes what the program does or what is checked.
+// Builds the command that repeats this run, with each OptionUse::watch option that it was given.
 struct Rerun {
   Options options;
   std::vector<std::string> program;
 
   std::string with_blame(Blame blame) const;
 
-  // Under which a write into a guarded buffer's slack faults in its kernel.
+  // Leaves no slack after a guarded buffer, so that a write just past its end faults.
   std::string with_tight_guard() const;
 };
 

@@ -1,4 +1,6 @@
 // The rules about launches, faults, pointers and calls.
+#include <set>
+
 #include "core/journal/finding_codec.h"
 #include "core/rules/api_error.h"
 #include "core/rules/kernel_fault.h"
@@ -236,17 +238,47 @@ TEST_F(Faults, RankSuspectsByEvidenceAndGiveTheCommandThatSettlesIt) {
   EXPECT_THAT(found.hint, HasSubstr("cudawatch run --blame sync -- ./app 1"));
 }
 
+// Empty if the option takes none of these.
+std::string sample_value(const OptionSpec& spec) {
+  for (const char* value : {"on", "after", "sync", "info", "error", "1,2,3", "k=f32", "4g", "64"}) {
+    try {
+      Options options;
+      spec.parse(options, value);
+      return value;
+    } catch (const OptionError&) {
+      continue;
+    }
+  }
+  return {};
+}
+
 TEST(Rerun, RepeatsEveryOptionThatChangesTheRun) {
-  Rerun rerun{default_options(), {"./my app", "it's"}};
-  rerun.options.guard = Guard::before;
-  rerun.options.poison = rerun.options.check_nan = true;
-  rerun.options.nan_kernels = {"solve*", "!init"};
-  rerun.options.nan_types = {{"saxpy", {Element::other, Element::f32}}, {"step", {Element::f64}}};
-  rerun.options.memory_limit = GiB;
+  const std::set<std::string_view> left_out{"output", "log-level", "error-exitcode", "blame"};
+  for (const OptionSpec& spec : option_specs()) {
+    const std::string value = sample_value(spec);
+    ASSERT_NE(value, "") << "add a sample value for " << spec.name;
+    Rerun rerun{default_options(), {"./app"}};
+    set_option(rerun.options, spec, spec.name, value);
+    std::string flag = spec.value_name.empty() ? text(" --{}", spec.name) : text(" --{} {}", spec.name, value);
+    if (spec.use == OptionUse::judge || left_out.contains(spec.name)) flag.clear();
+    EXPECT_EQ(rerun.with_blame(Blame::dump), text("cudawatch run --blame dump{} -- ./app", flag));
+  }
+}
+
+TEST(Rerun, QuotesWhatWasGivenAndLeavesOutSwitchesThatAreOff) {
+  const char* environment[] = {"CUDAWATCH_NAN_KERNELS=solve*,!init",
+                               "CUDAWATCH_POISON=no",
+                               "CUDAWATCH_GUARD=before",
+                               "CUDAWATCH_CUPTI=off",
+                               "CUDAWATCH_MEMORY_LIMIT=11 GB",
+                               "CUDAWATCH_MAX_GRID=bad",
+                               nullptr};
+  std::vector<std::string> problems;
+  const Rerun rerun{options_from(environment, problems), {"./my app"}};
   EXPECT_EQ(rerun.with_blame(Blame::sync),
-            "cudawatch run --blame sync --guard before --guard-align 16 --poison --check-nan --nan-kernels "
-            "'solve*,!init' --nan-types 'saxpy=-,f32;step=f64' --memory-limit 1024MiB -- './my app' 'it'\\''s'");
-  EXPECT_THAT(rerun.with_tight_guard(), HasSubstr("--blame dump --guard after --guard-align 1 --poison"));
+            "cudawatch run --blame sync --memory-limit '11 GB' --cupti off --guard before --nan-kernels 'solve*,!init' "
+            "-- './my app'");
+  EXPECT_THAT(rerun.with_tight_guard(), HasSubstr("--cupti off --guard after --guard-align 1 --nan-kernels"));
 }
 
 TEST_F(Faults, InAGraphOrInUnseenWorkNeedADump) {
