@@ -1,9 +1,11 @@
 #pragma once
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/ids.h"
+#include "core/journal/values.h"
 #include "core/rule.h"
 
 namespace cudawatch {
@@ -16,6 +18,9 @@ struct RelatedStack {
   StackId stack = StackId::none;
 };
 
+struct DumpCandidate;
+
+// Messages, labels and details are only for display. What another part needs to know gets a field of its own.
 struct Finding {
   Rule rule = Rule::coverage;
   Severity severity = Severity::note;
@@ -35,6 +40,22 @@ struct Finding {
   uint64_t time_ns = 0;  // since the process first used CUDA
   uint64_t count = 1;
   uint64_t later_errors = 0;  // failed calls that followed from this cause
+
+  bool label_has_shape = false;  // `stack_label` gives a launch's configuration
+  uint64_t bytes = 0;            // leaked, grown or copied; ranks findings that merge, and counts towards --max-leak
+  // out-of-memory: the thread's next allocation that succeeded. Source lines may show that it was a retry.
+  std::optional<StackId> next_allocation;
+  uint64_t guard_align = 0;  // kernel-fault: --guard-align, if --guard was on
+  bool awaits_dump = false;  // kernel-fault: a GPU core dump will pick one of `candidates`
+  std::vector<DumpCandidate> candidates;
+};
+
+// The dump is read after the program has aborted, so the finding for each suspect is made beforehand.
+struct DumpCandidate {
+  std::string symbol;
+  Dim3 grid;
+  Dim3 block;
+  Finding finding;
 };
 
 inline Finding make_finding(Rule rule, std::string message, std::string hint = {}) {

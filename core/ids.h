@@ -22,4 +22,14 @@ constexpr Id id_at(size_t index) {
   return static_cast<Id>(index + 1);
 }
 
+template <class Id, class Items>
+bool is_in(Id id, const Items& items) {
+  return index_of(id) < items.size();
+}
+
+template <class Id, class Items>
+bool is_none_or_in(Id id, const Items& items) {
+  return id == Id::none || is_in(id, items);
+}
+
 }  // namespace cudawatch

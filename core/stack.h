@@ -1,6 +1,8 @@
 #pragma once
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/ids.h"
@@ -13,6 +15,7 @@ struct Module {
 };
 
 enum class Language : uint32_t { python, java };
+inline constexpr std::array<std::string_view, 2> language_names{"python", "java"};
 
 // A frame of the language that hosts the native code. It needs no symbols.
 struct HostFrame {
@@ -31,5 +34,24 @@ struct Frame {
 
 // Innermost first, without cudawatch's own frames.
 using Stack = std::vector<Frame>;
+
+// In a journal a frame is its module in the top 16 bits and its address below.
+// This module number marks a host frame's id.
+constexpr uint64_t host_frame_module = 0xffff;
+constexpr int frame_address_bits = 48;
+
+constexpr uint64_t pack(const Frame& frame) {
+  if (frame.host != HostFrameId::none) {
+    return host_frame_module << frame_address_bits | static_cast<uint64_t>(frame.host);
+  }
+  return static_cast<uint64_t>(frame.module) << frame_address_bits | (frame.address << 16 >> 16);
+}
+
+constexpr Frame unpack(uint64_t word) {
+  const uint64_t module = word >> frame_address_bits;
+  const uint64_t rest = word << 16 >> 16;
+  if (module == host_frame_module) return {.host = static_cast<HostFrameId>(rest)};
+  return {.module = static_cast<ModuleId>(module), .address = rest};
+}
 
 }  // namespace cudawatch

@@ -32,19 +32,14 @@ void make_printable(Finding& finding) {
   finding.details = finding.details.is_object() ? printable_json(finding.details) : Json::object();
 }
 
-uint64_t bytes_of(const Finding& finding) {
-  const auto bytes = finding.details.find("bytes");
-  return bytes != finding.details.end() && bytes->is_number_integer() ? bytes->get<uint64_t>() : 0;
-}
-
 // Memory that was reported as growth is not reported again as a leak, but it has leaked all the same.
 uint64_t unfreed_bytes(const Finding& finding, Ending ending) {
   const bool unfreed = finding.rule == Rule::leak || (finding.rule == Rule::growth && ending != Ending::running);
-  return unfreed && finding.severity != Severity::note ? bytes_of(finding) : 0;
+  return unfreed && finding.severity != Severity::note ? finding.bytes : 0;
 }
 
 bool is_more_severe(const Finding& a, const Finding& b) {
-  return std::tuple(a.severity, a.certain, bytes_of(a)) > std::tuple(b.severity, b.certain, bytes_of(b));
+  return std::tuple(a.severity, a.certain, a.bytes) > std::tuple(b.severity, b.certain, b.bytes);
 }
 
 // "{lambda()#2}" is numbered by its position in the file.

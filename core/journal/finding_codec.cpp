@@ -1,32 +1,83 @@
 #include "core/journal/finding_codec.h"
 
-#include <stdexcept>
-
-#include "core/journal/reader.h"
 #include "core/text.h"
 
 namespace cudawatch {
 namespace {
 
-template <class Value>
-Value named_field(const Json& json, const char* key, std::optional<Value> (*named)(std::string_view)) {
-  const auto name = json.at(key).get<std::string>();
-  if (const std::optional<Value> value = named(name)) return *value;
-  throw JournalError(text("unknown {} '{}'; written by a newer cudawatch?", key, clipped(printable(name), 80)));
+// The fields that are stored under their own names. To store another, add it here.
+#define FINDING_FIELDS(X)                                                                                              \
+  X(topic)                                                                                                             \
+  X(message) X(hint) X(notes) X(kernel) X(certain) X(details) X(stack_label) X(stack) X(related) X(context) X(time_ns) \
+      X(label_has_shape) X(bytes) X(next_allocation) X(guard_align) X(awaits_dump) X(candidates)
+#define RELATED_FIELDS(X) X(label) X(stack)
+#define CANDIDATE_FIELDS(X) X(symbol) X(grid) X(block) X(finding)
+#define PROCESS_FIELDS(X) \
+  X(run_id) X(pid) X(parent_pid) X(host) X(rank) X(command) X(directory) X(started_unix_ns) X(identity) X(dump_file)
+
+#define WRITE(field) write_key(json, #field, value.field);
+#define READ(field) read_key(json, #field, value.field);
+
+template <class T>
+void write_key(Json& json, const char* key, const T& value) {
+  json[key] = value;
+}
+
+template <class T>
+void write_key(Json& json, const char* key, const std::optional<T>& value) {
+  if (value) json[key] = *value;
+}
+
+template <class T>
+T value_of(const Json& json) {
+  // The library would cast a float of any size, which is undefined.
+  if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) require(!json.is_number_float(), "a number is not whole");
+  return json.get<T>();
+}
+
+template <class T>
+void read_key(const Json& json, const char* key, T& value) {
+  if (json.contains(key)) value = value_of<T>(json[key]);
+}
+
+template <class T>
+void read_key(const Json& json, const char* key, std::optional<T>& value) {
+  if (json.contains(key)) value = value_of<T>(json[key]);
+}
+
+void check_ids(const Finding& finding, const Snapshot& snapshot) {
+  const auto check = [&](StackId id) {
+    require(is_none_or_in(id, snapshot.stacks), "a finding names an unknown stack");
+  };
+  check(finding.stack);
+  check(finding.next_allocation.value_or(StackId::none));
+  for (const RelatedStack& related : finding.related) check(related.stack);
+  require(is_none_or_in(finding.context, snapshot.contexts), "a finding names an unknown context");
+  for (const DumpCandidate& candidate : finding.candidates) check_ids(candidate.finding, snapshot);
+}
+
+Finding load_finding(const FindingRecord& state, std::string_view tail, const Snapshot& snapshot) {
+  Finding finding = decode_finding(from_text(tail));
+  check_ids(finding, snapshot);
+  finding.count = state.count;
+  finding.later_errors = state.later_errors;
+  finding.severity = std::min(state.severity, Severity::error);
+  return finding;
 }
 
 }  // namespace
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RelatedStack, label, stack)
+static void to_json(Json& json, const Dim3& value) { json = {value.x, value.y, value.z}; }
+static void to_json(Json& json, const Finding& value) { json = encode_finding(value); }
+static void to_json(Json& json, const RelatedStack& value) { RELATED_FIELDS(WRITE) }
+static void to_json(Json& json, const DumpCandidate& value) { CANDIDATE_FIELDS(WRITE) }
 
-// The fields that JSON holds as they are.
-#define FINDING_FIELDS(X) \
-  X(topic)                \
-  X(message) X(hint) X(notes) X(kernel) X(certain) X(details) X(stack_label) X(stack) X(related) X(context) X(time_ns)
-#define PROCESS_FIELDS(X) \
-  X(run_id) X(pid) X(parent_pid) X(host) X(command) X(directory) X(started_unix_ns) X(identity) X(dump_file)
-#define WRITE(field) json[#field] = value.field;
-#define READ(field) json.at(#field).get_to(value.field);
+static void from_json(const Json& json, Dim3& value) {
+  value = {value_of<uint32_t>(json.at(0)), value_of<uint32_t>(json.at(1)), value_of<uint32_t>(json.at(2))};
+}
+static void from_json(const Json& json, Finding& value) { value = decode_finding(json); }
+static void from_json(const Json& json, RelatedStack& value) { RELATED_FIELDS(READ) }
+static void from_json(const Json& json, DumpCandidate& value){CANDIDATE_FIELDS(READ)}
 
 Json encode_finding(const Finding& value) {
   Json json{{"rule", name_of(value.rule)}, {"severity", name_of(value.severity)}};
@@ -36,35 +87,51 @@ Json encode_finding(const Finding& value) {
 
 Finding decode_finding(const Json& json) {
   Finding value;
-  value.rule = named_field(json, "rule", rule_named);
-  value.severity = named_field(json, "severity", severity_named);
   FINDING_FIELDS(READ)
-  if (!value.details.is_object()) throw std::invalid_argument("details is not an object");
+  require(value.details.is_object(), "details is not an object");
+  value.severity = severity_named(json.value("severity", "")).value_or(Severity::error);
+  const auto rule = json.at("rule").get<std::string>();
+  if (const std::optional<Rule> known = rule_named(rule)) {
+    value.rule = *known;
+  } else {
+    // It keeps its severity, so that an error which this reader cannot name still fails the gate.
+    value.rule = Rule::coverage;
+    value.topic = text("rule {}: {}", rule, value.topic);
+    value.notes.push_back(text("its rule is '{}', from a newer cudawatch", rule));
+  }
   return value;
 }
 
 Json encode_process(const ProcessInfo& value) {
   Json json;
   PROCESS_FIELDS(WRITE)
-  if (value.rank) json["rank"] = *value.rank;
   return json;
 }
 
 ProcessInfo decode_process(const Json& json) {
   ProcessInfo value;
   PROCESS_FIELDS(READ)
-  if (json.contains("rank")) value.rank = json.at("rank").get<int64_t>();
   return value;
+}
+
+void ProcessRecord::load(Snapshot& snapshot, const RecordBody& body) const {
+  snapshot.process = decode_process(from_text(body.tail));
+}
+
+void FindingRecord::load(Snapshot& snapshot, const RecordBody& body) const {
+  snapshot.findings.push_back(load_finding(*this, body.tail, snapshot));
+}
+
+void RevisionRecord::load(Snapshot& snapshot, const RecordBody& body) const {
+  Finding& revised = snapshot.findings.at(finding);
+  revised = load_finding({revised.count, revised.later_errors, revised.severity}, body.tail, snapshot);
 }
 
 std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 Json from_text(std::string_view json) {
-  return Json::parse(json, [](int depth, Json::parse_event_t, Json& value) {
-    // Reading such a number as an integer is undefined. Ours are ratios and percentages.
-    if (value.is_number_float() && !(value >= 0 && value <= 1e9))
-      throw std::invalid_argument("a number is out of range");
-    if (depth > 16) throw std::invalid_argument("nested more than 16 deep");
+  return Json::parse(json, [](int depth, Json::parse_event_t, Json&) {
+    require(depth <= 16, "nested more than 16 deep");
     return true;
   });
 }

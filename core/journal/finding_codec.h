@@ -1,5 +1,6 @@
 #pragma once
-// The parts of a journal that are JSON. Decoders throw std::exception on anything they do not expect.
+// The parts of a journal that are JSON. Decoders skip a key that they do not know, leave the default for one that is
+// missing, and throw std::exception on a value of the wrong type.
 #include <string>
 #include <string_view>
 

@@ -2,18 +2,19 @@
 // A journal is a header and then records, each a RecordHeader, a fixed part that changes in place, and a tail that
 // never changes. Everything is little-endian and padded to 8 bytes. docs/architecture.md has the reasons.
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 #include "core/hash.h"
 #include "core/journal/records.h"
-#include "core/rule.h"
 #include "core/text.h"
 
 namespace cudawatch {
 
 constexpr std::array<char, 8> journal_magic{'C', 'U', 'D', 'A', 'W', 'J', 'N', 'L'};
-constexpr uint32_t journal_version = 1;
+constexpr uint32_t journal_version = 2;
 constexpr uint64_t max_journal_bytes = GiB;
 
 enum JournalFlag : uint32_t {
@@ -34,79 +35,27 @@ struct JournalHeader {
   uint64_t last_activity_ns = 0;
 };
 
-enum class RecordType : uint32_t {
-  process = 1,    // tail: JSON
-  module,         // tail: build id, a zero, path
-  host_frame,     // HostFrameRecord; tail: function, a zero, file
-  stack,          // tail: packed frames
-  context,        // ContextRecord
-  site,           // SiteRecord
-  allocations,    // AllocationSlab
-  kernel,         // KernelRecord; tail: symbol
-  configuration,  // ConfigurationRecord
-  timeline,       // TimelineRecord
-  block_map,      // BlockMapRecord
-  finding,        // FindingState; tail: JSON
-  revision,       // RevisionRecord; tail: JSON that replaces a finding's
-};
-
 struct RecordHeader {
   RecordType type{};
+  uint8_t slots_at = 0;     // if the fixed part ends in an array: where that starts, in 8-byte words
+  uint16_t slot_bytes = 0;  // the size of its items, or 0 if there is no array
   uint32_t fixed_bytes = 0;
   uint32_t tail_bytes = 0;
-  uint32_t checksum = 0;  // of the three fields above and the tail
+  uint32_t checksum = 0;  // of the fields above and the tail
 };
 
-struct HostFrameRecord {
-  Language language = Language::python;
-  uint32_t line = 0;
-};
-
-struct AllocationSlab {
-  std::array<AllocationRecord, 256> slots;
-};
-
-struct TimelineRecord {
-  ContextId context = ContextId::none;
-  uint32_t count = 0;
-  std::array<Sample, 256> samples;
-};
-
-struct BlockMapRecord {
-  ContextId context = ContextId::none;
-  Moment moment = Moment::peak;
-  uint64_t time_ns = 0;
-  uint64_t count = 0;
-  std::array<BlockCell, 1024> cells;
-};
-
-struct FindingState {
-  uint64_t count = 1;  // 0 once withdrawn
-  uint64_t later_errors = 0;
-  Severity severity = Severity::note;
-  uint32_t reserved = 0;
-};
-
-struct RevisionRecord {
-  uint64_t finding = 0;  // its position among the findings
-};
-
-// A frame is its module in the top 16 bits and its address below. This module number marks a host frame's id.
-constexpr uint64_t host_frame_module = 0xffff;
-constexpr int frame_address_bits = 48;
-
-constexpr uint64_t pack(const Frame& frame) {
-  if (frame.host != HostFrameId::none) {
-    return host_frame_module << frame_address_bits | static_cast<uint64_t>(frame.host);
+template <class Record>
+constexpr RecordHeader header_of() {
+  static_assert(std::is_empty_v<Record> || std::has_unique_object_representations_v<Record>,
+                "name the padding, or a field that is added later will read it");
+  RecordHeader header{.type = Record::type, .fixed_bytes = std::is_empty_v<Record> ? 0 : sizeof(Record)};
+  if constexpr (requires { &Record::slots; }) {
+    constexpr size_t start = offsetof(Record, slots);
+    static_assert(start % 8 == 0 && start + sizeof(Record::slots) == sizeof(Record));
+    header.slots_at = uint8_t{start / 8};
+    header.slot_bytes = uint16_t{sizeof(typename decltype(Record::slots)::value_type)};
   }
-  return static_cast<uint64_t>(frame.module) << frame_address_bits | (frame.address << 16 >> 16);
-}
-
-constexpr Frame unpack(uint64_t word) {
-  const uint64_t module = word >> frame_address_bits;
-  const uint64_t rest = word << 16 >> 16;
-  if (module == host_frame_module) return {.host = static_cast<HostFrameId>(rest)};
-  return {.module = static_cast<ModuleId>(module), .address = rest};
+  return header;
 }
 
 constexpr uint64_t round_up(uint64_t value, uint64_t step) { return (value + step - 1) / step * step; }
@@ -116,7 +65,9 @@ constexpr uint64_t size_of(const RecordHeader& record) {
 }
 
 inline uint32_t checksum_of(const RecordHeader& record, std::string_view tail) {
-  return static_cast<uint32_t>(hash_bytes(tail, hash_of(record.type, record.fixed_bytes)));
+  const uint32_t layout =
+      static_cast<uint32_t>(record.type) | uint32_t{record.slots_at} << 8 | uint32_t{record.slot_bytes} << 16;
+  return static_cast<uint32_t>(hash_bytes(tail, hash_of(layout, record.fixed_bytes)));
 }
 
 // Covers everything after the seal itself, and is never 0.
@@ -124,9 +75,6 @@ inline uint64_t seal_of(std::string_view journal) {
   return hash_bytes(journal.substr(offsetof(JournalHeader, used))) | 1;
 }
 
-static_assert(sizeof(JournalHeader) == 48 && sizeof(ContextRecord) == 336 && sizeof(SiteRecord) == 160 &&
-                  sizeof(AllocationRecord) == 48 && sizeof(KernelRecord) == 40 && sizeof(ConfigurationRecord) == 72 &&
-                  sizeof(Sample) == 272 && sizeof(BlockCell) == 24,
-              "the journal's layout has changed: raise journal_version and migrate the old one");
+static_assert(sizeof(JournalHeader) == 48 && sizeof(RecordHeader) == 16, "changing these needs a new journal_version");
 
 }  // namespace cudawatch

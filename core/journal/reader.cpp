@@ -2,181 +2,60 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <system_error>
 
 #include "core/file.h"
-#include "core/journal/finding_codec.h"
 #include "core/journal/format.h"
+#include "core/journal/version_1.h"
 #include "core/process.h"
 
 namespace cudawatch {
 namespace {
 
-void require(bool condition, const char* what) {
-  if (!condition) throw std::invalid_argument(what);
+template <class... Records>
+constexpr bool has_distinct_types(std::tuple<Records...>*) {
+  std::array types{Records::type...};
+  std::sort(types.begin(), types.end());
+  return std::adjacent_find(types.begin(), types.end()) == types.end();
 }
 
-template <class T>
-T read_as(std::string_view bytes) {
-  require(bytes.size() == sizeof(T), "a record has the wrong size");
-  T value;
-  std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof value);
-  return value;
+constexpr AllRecords* all_records = nullptr;
+static_assert(has_distinct_types(all_records));
+
+template <class Record>
+void load_as(const RecordHeader& header, std::string_view fixed, std::string_view tail, Snapshot& snapshot) {
+  if (header.type != Record::type) return;
+  const size_t array_at = header.slot_bytes == 0 ? fixed.size() : size_t{header.slots_at} * 8;
+  require(array_at <= fixed.size() && header.slot_bytes % 4 == 0, "a record's array is malformed");
+  // The fields that an older writer lacked must not be filled from its array.
+  read_prefix<Record>(fixed.substr(0, array_at)).load(snapshot, {fixed.substr(array_at), header.slot_bytes, tail});
 }
 
-std::pair<std::string, std::string> split_at_zero(std::string_view tail) {
-  const size_t zero = tail.find('\0');
-  require(zero != std::string_view::npos, "a record lacks a field");
-  return {std::string(tail.substr(0, zero)), std::string(tail.substr(zero + 1))};
+// A record of a type that is not listed is skipped.
+template <class... Records>
+void load_record(std::tuple<Records...>*, const RecordHeader& header, std::string_view fixed, std::string_view tail,
+                 Snapshot& snapshot) {
+  (load_as<Records>(header, fixed, tail, snapshot), ...);
 }
 
-template <class Id, class Items>
-bool names_one_of(Id id, const Items& items) {
-  return index_of(id) < items.size();
-}
-
-template <class Id, class Items>
-bool is_none_or_in(Id id, const Items& items) {
-  return id == Id::none || names_one_of(id, items);
-}
-
-class Reader {
- public:
-  explicit Reader(Snapshot& snapshot) : into_(snapshot) {}
-
-  void read(RecordType type, std::string_view fixed, std::string_view tail) {
-    switch (type) {
-      case RecordType::process:
-        into_.process = decode_process(from_text(tail));
-        return;
-      case RecordType::module: {
-        auto [build_id, path] = split_at_zero(tail);
-        return into_.modules.push_back({path, build_id});
-      }
-      case RecordType::host_frame:
-        return read_host_frame(read_as<HostFrameRecord>(fixed), tail);
-      case RecordType::stack:
-        return read_stack(tail);
-      case RecordType::context:
-        return read_context(read_as<ContextRecord>(fixed));
-      case RecordType::site:
-        return read_site(read_as<SiteRecord>(fixed));
-      case RecordType::allocations:
-        for (const AllocationRecord& slot : read_as<AllocationSlab>(fixed).slots) {
-          if (slot.site != SiteId::none) into_.allocations.push_back(slot);
-        }
-        return;
-      case RecordType::kernel:
-        into_.kernels.push_back({read_as<KernelRecord>(fixed), std::string(tail)});
-        return require(names_one_of(into_.kernels.back().record.context, into_.contexts), "a kernel has no context");
-      case RecordType::configuration:
-        return read_configuration(read_as<ConfigurationRecord>(fixed));
-      case RecordType::timeline:
-        return read_timeline(read_as<TimelineRecord>(fixed));
-      case RecordType::block_map:
-        return read_block_map(read_as<BlockMapRecord>(fixed));
-      case RecordType::finding:
-        states_.push_back(read_as<FindingState>(fixed));
-        require(states_.back().severity <= Severity::error, "a finding has no severity");
-        return into_.findings.push_back(read_finding(tail));
-      case RecordType::revision:
-        into_.findings.at(read_as<RevisionRecord>(fixed).finding) = read_finding(tail);
-        return;
-    }
-    require(false, "a record has an unknown type");
-  }
-
-  void finish() {
-    for (size_t i = 0; i < states_.size(); ++i) {
-      into_.findings[i].count = states_[i].count;
-      into_.findings[i].later_errors = states_[i].later_errors;
-      into_.findings[i].severity = states_[i].severity;
-    }
-    std::erase_if(into_.findings, [](const Finding& finding) { return finding.count == 0; });
-    // Slots are reused, so in a cut or changing file they may name a site that comes later.
-    std::erase_if(into_.allocations, [&](const AllocationRecord& a) { return !names_one_of(a.site, into_.sites); });
-    for (ContextSnapshot& context : into_.contexts) {
-      for (BlockMap& map : context.block_maps) {
-        for (BlockCell& cell : map.cells) {
-          if (!is_none_or_in(cell.site, into_.sites)) cell.site = SiteId::none;
-        }
+// Slots are reused, so in a cut or changing file they may name a site that comes later.
+void drop_unknown_sites(Snapshot& snapshot) {
+  std::erase_if(snapshot.allocations, [&](const AllocationRecord& a) { return !is_in(a.site, snapshot.sites); });
+  for (ContextSnapshot& context : snapshot.contexts) {
+    for (BlockMap& map : context.block_maps) {
+      for (BlockCell& cell : map.cells) {
+        if (!is_in(cell.site, snapshot.sites)) cell.site = SiteId::none;
       }
     }
   }
-
- private:
-  void read_host_frame(const HostFrameRecord& record, std::string_view tail) {
-    require(record.language <= Language::java, "a frame has an unknown language");
-    auto [function, file] = split_at_zero(tail);
-    into_.host_frames.push_back({record.language, function, file, record.line});
-  }
-
-  void read_stack(std::string_view tail) {
-    Stack& stack = into_.stacks.emplace_back();
-    for (; !tail.empty(); tail.remove_prefix(sizeof(uint64_t))) {
-      const Frame frame = unpack(read_as<uint64_t>(tail.substr(0, sizeof(uint64_t))));
-      require(is_none_or_in(frame.module, into_.modules) && is_none_or_in(frame.host, into_.host_frames),
-              "a stack names an unknown frame");
-      stack.push_back(frame);
-    }
-  }
-
-  void read_context(const ContextRecord& record) {
-    require(record.state <= ContextState::faulted && record.device_name.back() == 0, "a context is malformed");
-    into_.contexts.push_back({.record = record});
-  }
-
-  void read_site(const SiteRecord& site) {
-    require(names_one_of(site.context, into_.contexts) && is_none_or_in(site.stack, into_.stacks) &&
-                site.kind <= Kind::context && static_cast<size_t>(site.owner) < owner_slots,
-            "a call site is malformed");
-    into_.sites.push_back(site);
-  }
-
-  void read_configuration(const ConfigurationRecord& record) {
-    require(names_one_of(record.kernel, into_.kernels) && is_none_or_in(record.first_stack, into_.stacks) &&
-                record.shape.style <= LaunchStyle::graph,
-            "a launch configuration is malformed");
-    into_.configurations.push_back(record);
-  }
-
-  void read_timeline(const TimelineRecord& record) {
-    require(names_one_of(record.context, into_.contexts) && record.count <= record.samples.size(),
-            "a timeline is malformed");
-    std::vector<Sample>& timeline = into_.contexts[index_of(record.context)].timeline;
-    timeline.assign(record.samples.begin(), record.samples.begin() + record.count);
-    // A kill can land while the samples are being thinned.
-    std::stable_sort(timeline.begin(), timeline.end(),
-                     [](const Sample& a, const Sample& b) { return a.time_ns < b.time_ns; });
-  }
-
-  void read_block_map(const BlockMapRecord& record) {
-    require(names_one_of(record.context, into_.contexts) && record.moment <= Moment::failure &&
-                record.count <= record.cells.size(),
-            "a block map is malformed");
-    into_.contexts[index_of(record.context)].block_maps.push_back(
-        {record.moment, record.time_ns, {record.cells.begin(), record.cells.begin() + record.count}});
-  }
-
-  Finding read_finding(std::string_view tail) const {
-    Finding finding = decode_finding(from_text(tail));
-    bool known = is_none_or_in(finding.stack, into_.stacks) && is_none_or_in(finding.context, into_.contexts);
-    for (const RelatedStack& related : finding.related) known = known && is_none_or_in(related.stack, into_.stacks);
-    require(known, "a finding names an unknown stack or context");
-    return finding;
-  }
-
-  Snapshot& into_;
-  std::vector<FindingState> states_;
-};
+}
 
 JournalHeader read_header(std::string_view bytes) {
   const std::string_view magic(journal_magic.data(), journal_magic.size());
   if (bytes.empty()) throw JournalError("empty: its process had no room to write it, or it was truncated");
   if (!magic.starts_with(bytes.substr(0, magic.size()))) throw JournalError("not a cudawatch journal");
   if (bytes.size() < sizeof(JournalHeader)) throw JournalError("truncated inside its header, so nothing is intact");
-  const auto header = read_as<JournalHeader>(bytes.substr(0, sizeof(JournalHeader)));
+  const auto header = read_prefix<JournalHeader>(bytes);
   if (header.version > journal_version) {
     throw JournalError(text("written by a newer cudawatch: its format is version {}, and this one reads up to {}",
                             header.version, journal_version));
@@ -190,30 +69,35 @@ JournalHeader read_header(std::string_view bytes) {
   return header;
 }
 
-void read_records(std::string_view bytes, uint64_t used, Snapshot& snapshot) {
-  Reader reader(snapshot);
+void read_records(std::string_view bytes, const JournalHeader& header, Snapshot& snapshot) {
+  const uint64_t used = header.used;
   uint64_t at = sizeof(JournalHeader);
   try {
     while (at < used) {
       require(at + sizeof(RecordHeader) <= used, "a record runs past the end");
       if (at + sizeof(RecordHeader) > bytes.size()) break;
-      const auto record = read_as<RecordHeader>(bytes.substr(at, sizeof(RecordHeader)));
+      const auto record = read_prefix<RecordHeader>(bytes.substr(at));
       require(at + size_of(record) <= used, "a record runs past the end");
       if (at + size_of(record) > bytes.size()) break;
       const std::string_view body = bytes.substr(at + sizeof record);
       const std::string_view tail = body.substr(record.fixed_bytes, record.tail_bytes);
       require(record.checksum == checksum_of(record, tail), "a record's checksum does not match");
-      reader.read(record.type, body.substr(0, record.fixed_bytes), tail);
+      const std::string_view fixed = body.substr(0, record.fixed_bytes);
+      if (header.version == 1) {
+        load_record(all_records, version_1::upgrade_header(record), fixed, version_1::upgrade_tail(record.type, tail),
+                    snapshot);
+      } else {
+        load_record(all_records, record, fixed, tail, snapshot);
+      }
       at += size_of(record);
     }
   } catch (const std::bad_alloc&) {
     throw;
-  } catch (const JournalError&) {
-    throw;
   } catch (const std::exception& error) {
     throw JournalError(text("corrupt at byte {}: {}", at, printable(error.what())));
   }
-  reader.finish();
+  std::erase_if(snapshot.findings, [](const Finding& finding) { return finding.count == 0; });
+  drop_unknown_sites(snapshot);
 }
 
 void read_ending(const JournalHeader& header, Snapshot& snapshot) {
@@ -234,7 +118,7 @@ void read_ending(const JournalHeader& header, Snapshot& snapshot) {
 Snapshot parse_journal(std::string_view bytes) {
   const JournalHeader header = read_header(bytes);
   Snapshot snapshot;
-  read_records(bytes, header.used, snapshot);
+  read_records(bytes, header, snapshot);
   read_ending(header, snapshot);
   snapshot.saw_wrappers = (header.flags & saw_wrappers) != 0;
   snapshot.saw_cupti = (header.flags & saw_cupti) != 0;

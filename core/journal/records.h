@@ -1,71 +1,70 @@
 #pragma once
-// The fixed-size records of a journal. The model counts in them directly, so the file is current whenever the
-// program dies. Their layout is the file format: a change needs a new journal version and a migration.
-#include <array>
-#include <cstdint>
-#include <string_view>
+// Every type of record in a journal. The model counts in them directly, so the file is current whenever the program
+// dies.
+//
+// A record type is a struct with a `type` number that is never reused, and a load() that checks one record and puts it
+// in a Snapshot (`auto`, since a Snapshot is made of these structs). List it in AllRecords.
+//
+// The format can grow without a new version. Add fields only at the end of a struct, with a default that suits older
+// journals. An array is named `slots` and comes last; its items, their number and the fields before it may all grow.
+#include <algorithm>
+#include <tuple>
 
-#include "core/ids.h"
+#include "core/journal/record_body.h"
+#include "core/journal/values.h"
 #include "core/libraries.h"
+#include "core/rule.h"
 
 namespace cudawatch {
 
-struct Dim3 {
-  uint32_t x = 0, y = 0, z = 0;
+struct Snapshot;
 
-  uint32_t operator[](size_t axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
-  bool operator==(const Dim3&) const = default;
-  uint64_t volume() const { return uint64_t{x} * y * z; }
+// Tail: JSON.
+struct ProcessRecord {
+  static constexpr RecordType type{1};
+
+  void load(Snapshot& snapshot, const RecordBody& body) const;
 };
 
-// What a site hands out. From `stream` on they are handles, counted but without bytes.
-enum class Kind : uint32_t {
-  plain,
-  pitched,
-  managed,
-  pooled,
-  virtual_memory,
-  array,
-  pinned,
-  stream,
-  event,
-  graph,
-  module,
-  context,
-};
-inline constexpr std::array<std::string_view, 12> kind_names{"plain",   "pitched", "managed", "stream-ordered",
-                                                             "virtual", "array",   "pinned",  "stream",
-                                                             "event",   "graph",   "module",  "context"};
+// Tail: build id, path.
+struct ModuleRecord {
+  static constexpr RecordType type{2};
 
-constexpr std::string_view name_of(Kind kind) { return kind_names[static_cast<size_t>(kind)]; }
-constexpr bool is_memory(Kind kind) { return kind < Kind::stream; }
-constexpr bool is_on_device(Kind kind) { return kind < Kind::pinned; }
-
-struct DeviceLimits {
-  Dim3 grid;
-  Dim3 block;
-  uint32_t threads_per_block = 0;
-  uint32_t registers_per_block = 0;
-  uint32_t shared_per_block = 0;
-  uint32_t shared_per_block_opt_in = 0;
-  uint32_t multiprocessors = 0;
-  uint32_t compute_capability = 0;  // 90 for 9.0
+  void load(auto& snapshot, const RecordBody& body) const {
+    snapshot.modules.push_back({.path = body.field(1), .build_id = body.field(0)});
+  }
 };
 
-// A context's device memory at one moment. Backing bytes are the live bytes plus the three kinds of waste.
-struct Usage {
-  uint64_t live_bytes = 0;
-  uint64_t rounding_bytes = 0;    // between an allocation's size and the blocks it has to itself
-  uint64_t part_empty_bytes = 0;  // unused in blocks that small allocations share
-  uint64_t idle_pool_bytes = 0;   // reserved by stream-ordered pools and not handed out
+// Tail: function, file.
+struct HostFrameRecord {
+  static constexpr RecordType type{3};
 
-  uint64_t waste_bytes() const { return rounding_bytes + part_empty_bytes + idle_pool_bytes; }
-  uint64_t backing_bytes() const { return live_bytes + waste_bytes(); }
+  Language language = Language::python;
+  uint32_t line = 0;
+
+  void load(auto& snapshot, const RecordBody& body) const {
+    snapshot.host_frames.push_back({language, body.field(0), body.field(1), line});
+  }
 };
 
-enum class ContextState : uint32_t { live, destroyed, faulted };
+// Tail: packed frames.
+struct StackRecord {
+  static constexpr RecordType type{4};
+
+  void load(auto& snapshot, const RecordBody& body) const {
+    require(body.tail.size() % sizeof(uint64_t) == 0, "a stack has the wrong size");
+    Stack& stack = snapshot.stacks.emplace_back();
+    for (const uint64_t word : read_array<uint64_t>(body.tail, sizeof(uint64_t))) {
+      const Frame frame = stack.emplace_back(unpack(word));
+      require(is_none_or_in(frame.module, snapshot.modules) && is_none_or_in(frame.host, snapshot.host_frames),
+              "a stack names an unknown frame");
+    }
+  }
+};
 
 struct ContextRecord {
+  static constexpr RecordType type{5};
+
   std::array<char, 64> device_name{};  // ends in a zero
   int32_t device = 0;
   ContextState state = ContextState::live;
@@ -89,10 +88,17 @@ struct ContextRecord {
   uint64_t peak_backing_bytes = 0;
   uint64_t pinned_bytes = 0;
   uint64_t peak_pinned_bytes = 0;
+
+  void load(auto& snapshot, const RecordBody&) const {
+    require(device_name.back() == 0, "a context is malformed");
+    snapshot.contexts.push_back({.record = *this});
+  }
 };
 
 // One stack that hands out one kind of thing in one context.
 struct SiteRecord {
+  static constexpr RecordType type{6};
+
   ContextId context = ContextId::none;
   StackId stack = StackId::none;
   Kind kind = Kind::plain;
@@ -121,6 +127,13 @@ struct SiteRecord {
   uint64_t bytes_at_peak(const ContextRecord& of) const {
     return saved_peak_number == of.peak_number ? saved_peak_bytes : live_bytes;
   }
+
+  void load(auto& snapshot, const RecordBody&) const {
+    require(is_in(context, snapshot.contexts) && is_none_or_in(stack, snapshot.stacks) &&
+                static_cast<size_t>(owner) < owner_slots,
+            "a call site is malformed");
+    snapshot.sites.push_back(*this);
+  }
 };
 
 struct AllocationRecord {
@@ -133,43 +146,49 @@ struct AllocationRecord {
   uint64_t block_bytes = 0;  // the size of the driver's block
 };
 
-struct KernelLimits {
-  uint32_t registers = 0;
-  uint32_t max_threads = 0;  // 0 if the driver would not say
-  uint32_t static_shared = 0;
-  uint32_t max_dynamic_shared = 0;
+struct AllocationSlab {
+  static constexpr RecordType type{7};
+
+  std::array<AllocationRecord, 256> slots;
+
+  void load(auto& snapshot, const RecordBody& body) const {
+    for (const AllocationRecord& slot : body.slots<AllocationRecord>()) {
+      if (slot.site != SiteId::none) snapshot.allocations.push_back(slot);
+    }
+  }
 };
 
+// Tail: symbol.
 struct KernelRecord {
+  static constexpr RecordType type{8};
+
   ContextId context = ContextId::none;
   uint32_t reserved = 0;
   KernelLimits limits;
   uint64_t launches = 0;
   uint64_t refused = 0;
-};
 
-enum class LaunchStyle : uint32_t { plain, cooperative, extended, graph };
-inline constexpr std::array<std::string_view, 4> launch_style_names{"plain", "cooperative", "extended", "graph"};
-
-constexpr std::string_view name_of(LaunchStyle style) { return launch_style_names[static_cast<size_t>(style)]; }
-
-struct LaunchShape {
-  Dim3 grid;
-  Dim3 block;
-  Dim3 cluster;  // zeros if none was given
-  uint32_t shared_bytes = 0;
-  LaunchStyle style = LaunchStyle::plain;
-
-  bool operator==(const LaunchShape&) const = default;
+  void load(auto& snapshot, const RecordBody& body) const {
+    require(is_in(context, snapshot.contexts), "a kernel has no context");
+    snapshot.kernels.push_back({*this, body.field(0)});
+  }
 };
 
 struct ConfigurationRecord {
+  static constexpr RecordType type{9};
+
   KernelId kernel = KernelId::none;
   StackId first_stack = StackId::none;
   LaunchShape shape;
   uint32_t reserved = 0;
   uint64_t launches = 0;
   uint64_t refused = 0;
+
+  void load(auto& snapshot, const RecordBody&) const {
+    require(is_in(kernel, snapshot.kernels) && is_none_or_in(first_stack, snapshot.stacks),
+            "a launch configuration is malformed");
+    snapshot.configurations.push_back(*this);
+  }
 };
 
 // The highest usage in one interval.
@@ -179,7 +198,22 @@ struct Sample {
   std::array<uint64_t, owner_slots> live_by_owner{};  // indexed by Library
 };
 
-enum class Moment : uint32_t { peak, failure };
+struct TimelineRecord {
+  static constexpr RecordType type{10};
+
+  ContextId context = ContextId::none;
+  uint32_t count = 0;
+  std::array<Sample, 256> slots;
+
+  void load(auto& snapshot, const RecordBody& body) const {
+    std::vector<Sample> samples = body.slots<Sample>();
+    require(is_in(context, snapshot.contexts) && count <= samples.size(), "a timeline is malformed");
+    samples.resize(count);
+    // A kill can land while the samples are being merged.
+    std::stable_sort(samples.begin(), samples.end(), [](auto& a, auto& b) { return a.time_ns < b.time_ns; });
+    snapshot.contexts[index_of(context)].timeline = std::move(samples);
+  }
+};
 
 // Neighbouring blocks of the driver's, in address order; one block to a cell while they fit.
 struct BlockCell {
@@ -188,5 +222,48 @@ struct BlockCell {
   uint32_t blocks = 0;
   SiteId site = SiteId::none;  // of the largest allocation in it
 };
+
+struct BlockMapRecord {
+  static constexpr RecordType type{11};
+
+  ContextId context = ContextId::none;
+  Moment moment = Moment::peak;
+  uint64_t time_ns = 0;
+  uint64_t count = 0;
+  std::array<BlockCell, 1024> slots;
+
+  void load(auto& snapshot, const RecordBody& body) const {
+    if (moment > Moment::failure) return;
+    std::vector<BlockCell> cells = body.slots<BlockCell>();
+    require(is_in(context, snapshot.contexts) && count <= cells.size(), "a block map is malformed");
+    cells.resize(count);
+    snapshot.contexts[index_of(context)].block_maps.push_back({moment, time_ns, std::move(cells)});
+  }
+};
+
+// Tail: JSON.
+struct FindingRecord {
+  static constexpr RecordType type{12};
+
+  uint64_t count = 1;  // 0 once withdrawn
+  uint64_t later_errors = 0;
+  Severity severity = Severity::note;
+  uint32_t reserved = 0;
+
+  void load(Snapshot& snapshot, const RecordBody& body) const;
+};
+
+// Tail: JSON that replaces a finding's.
+struct RevisionRecord {
+  static constexpr RecordType type{13};
+
+  uint64_t finding = 0;  // its position among the findings
+
+  void load(Snapshot& snapshot, const RecordBody& body) const;
+};
+
+using AllRecords =
+    std::tuple<ProcessRecord, ModuleRecord, HostFrameRecord, StackRecord, ContextRecord, SiteRecord, AllocationSlab,
+               KernelRecord, ConfigurationRecord, TimelineRecord, BlockMapRecord, FindingRecord, RevisionRecord>;
 
 }  // namespace cudawatch

@@ -21,11 +21,11 @@ Journal::Journal(const std::string& folder, const ProcessInfo& process, OnWriteE
   storage_.ensure(sizeof(JournalHeader));
   header_ = reinterpret_cast<JournalHeader*>(storage_.data());
   if (storage_.path().empty()) *header_ = {.used = sizeof(JournalHeader)};
-  add_tail(RecordType::process, to_text(encode_process(process)));
+  add_tail<ProcessRecord>(to_text(encode_process(process)));
 }
 
-char* Journal::append(RecordType type, std::string_view fixed, std::string_view tail) {
-  RecordHeader record{type, static_cast<uint32_t>(fixed.size()), static_cast<uint32_t>(tail.size())};
+char* Journal::append(RecordHeader record, const char* fixed, std::string_view tail) {
+  record.tail_bytes = static_cast<uint32_t>(tail.size());
   record.checksum = checksum_of(record, tail);
   const std::lock_guard lock(mutex_);
   const uint64_t end = header_->used + size_of(record);
@@ -33,7 +33,7 @@ char* Journal::append(RecordType type, std::string_view fixed, std::string_view 
   report_write_error();
   char* start = storage_.data() + header_->used;
   char* body = std::copy_n(reinterpret_cast<const char*>(&record), sizeof record, start);
-  std::copy(tail.begin(), tail.end(), std::copy(fixed.begin(), fixed.end(), body));
+  std::copy(tail.begin(), tail.end(), std::copy_n(fixed, record.fixed_bytes, body));
   std::atomic_ref(header_->used).store(end, std::memory_order_release);
   return body;
 }

@@ -27,12 +27,18 @@ class Journal {
   Journal(const std::string& folder, const ProcessInfo& process, OnWriteError on_write_error = {});
 
   // Appends a record and returns its fixed part, which stays at that address.
-  template <class Fixed>
-  Fixed* add(RecordType type, const Fixed& fixed, std::string_view tail = {}) {
+  template <class Record>
+  Record* add(const Record& record, std::string_view tail = {}) {
     return std::launder(
-        reinterpret_cast<Fixed*>(append(type, {reinterpret_cast<const char*>(&fixed), sizeof fixed}, tail)));
+        reinterpret_cast<Record*>(append(header_of<Record>(), reinterpret_cast<const char*>(&record), tail)));
   }
-  void add_tail(RecordType type, std::string_view tail) { append(type, {}, tail); }
+
+  // For a record with no fixed part.
+  template <class Record>
+  void add_tail(std::string_view tail) {
+    static_assert(std::is_empty_v<Record>);
+    append(header_of<Record>(), nullptr, tail);
+  }
 
   void set(JournalFlag flag);
 
@@ -46,7 +52,7 @@ class Journal {
   std::string bytes() const;
 
  private:
-  char* append(RecordType type, std::string_view fixed, std::string_view tail);
+  char* append(RecordHeader record, const char* fixed, std::string_view tail);
   void report_write_error();
 
   mutable std::mutex mutex_;

@@ -4,7 +4,7 @@ namespace cudawatch {
 
 AllocationRecord* AllocationTable::place(const AllocationRecord& allocation) {
   if (free_slots_.empty()) {
-    AllocationSlab* slab = journal_.add(RecordType::allocations, *std::make_unique<AllocationSlab>());
+    AllocationSlab* slab = journal_.add(*std::make_unique<AllocationSlab>());
     for (AllocationRecord& slot : slab->slots) free_slots_.push_back(&slot);
   }
   AllocationRecord* slot = free_slots_.back();

@@ -7,7 +7,7 @@ namespace cudawatch {
 namespace {
 
 // An even number that leaves a cell for idle pool memory.
-constexpr size_t most_cells = std::tuple_size_v<decltype(BlockMapRecord::cells)> - 2;
+constexpr size_t most_cells = std::tuple_size_v<decltype(BlockMapRecord::slots)> - 2;
 
 }  // namespace
 
@@ -68,8 +68,8 @@ std::map<StackId, PartUsedBlocks> BlockLayout::part_used() const { return closed
 void BlockLayout::write_cells(BlockMapRecord& map, uint64_t idle_pool_bytes) const {
   const BlockLayout layout = closed();
   size_t count = 0;
-  for (const BlockRun& run : layout.cells_) map.cells[count++] = run.cell;
-  if (idle_pool_bytes > 0) map.cells[count++] = {.bytes = idle_pool_bytes, .blocks = 1};
+  for (const BlockRun& run : layout.cells_) map.slots[count++] = run.cell;
+  if (idle_pool_bytes > 0) map.slots[count++] = {.bytes = idle_pool_bytes, .blocks = 1};
   map.count = count;
 }
 

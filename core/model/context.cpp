@@ -12,7 +12,7 @@ Context& ContextTable::open(const ContextRecord& description) {
   }
   ContextRecord record = description;
   record.created_ns = journal_.touch();
-  return contexts_.emplace_back(Context{id_at<ContextId>(contexts_.size()), journal_.add(RecordType::context, record)});
+  return contexts_.emplace_back(Context{id_at<ContextId>(contexts_.size()), journal_.add(record)});
 }
 
 Context* ContextTable::first_on(int device) {

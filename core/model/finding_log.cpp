@@ -23,8 +23,7 @@ FindingLog::Handle FindingLog::record(Finding& finding) {
     size_t& of_rule = per_rule_[static_cast<size_t>(finding.rule)];
     if (of_rule < caps::findings_per_rule || finding.rule == Rule::coverage) {
       ++of_rule;
-      const Entry entry{journal_.add(RecordType::finding, FindingState{.severity = finding.severity},
-                                     to_text(encode_finding(finding))),
+      const Entry entry{journal_.add(FindingRecord{.severity = finding.severity}, to_text(encode_finding(finding))),
                         entries_.size()};
       return &(entries_[key] = entry);
     }
@@ -63,7 +62,7 @@ void FindingLog::revise(Handle handle, Finding finding) {
   handle->state->severity = finding.severity;
   if (handle->revisions == caps::revisions_per_finding) return;
   ++handle->revisions;
-  journal_.add(RecordType::revision, RevisionRecord{handle->position}, to_text(encode_finding(finding)));
+  journal_.add(RevisionRecord{handle->position}, to_text(encode_finding(finding)));
 }
 
 void FindingLog::set_severity(Handle handle, Severity severity) {

@@ -40,7 +40,7 @@ class FindingLog {
   void note_cap_reached(std::string_view what, size_t cap);
 
   struct Entry {
-    FindingState* state = nullptr;
+    FindingRecord* state = nullptr;
     uint64_t position = 0;
     size_t revisions = 0;
     bool announced = false;

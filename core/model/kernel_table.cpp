@@ -37,8 +37,8 @@ const Kernel& KernelTable::add(Context& context, const KernelDescription& descri
 const Kernel& KernelTable::find_or_add(Context& context, const KernelDescription& description) {
   const Kernel*& known = kernel_index_[key_of(context, description)];
   if (known != nullptr) return *known;
-  KernelRecord* record = journal_.add(
-      RecordType::kernel, KernelRecord{.context = context.id, .limits = description.limits}, description.symbol);
+  KernelRecord* record =
+      journal_.add(KernelRecord{.context = context.id, .limits = description.limits}, description.symbol);
   name_bytes_ += description.symbol.size();
   configurations_of_kernel_.push_back(0);
   const std::string_view symbol(reinterpret_cast<const char*>(record + 1), description.symbol.size());
@@ -74,7 +74,7 @@ ConfigurationRecord* KernelTable::find_or_add(const Kernel& kernel, const Launch
       return nullptr;
     }
     ++of_kernel;
-    configurations_[index] = journal_.add(RecordType::configuration, ConfigurationRecord{kernel.id, stack, shape});
+    configurations_[index] = journal_.add(ConfigurationRecord{kernel.id, stack, shape});
     known = configuration_index_.emplace(key, index + 1).first;
   }
   recent_configurations_.insert(key, known->second);

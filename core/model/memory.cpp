@@ -175,7 +175,7 @@ void Memory::save_block_map(Context& context, Moment moment) {
     const auto empty = std::make_unique<BlockMapRecord>();
     empty->context = context.id;
     empty->moment = moment;
-    map = journal_.add(RecordType::block_map, *empty);
+    map = journal_.add(*empty);
   }
   map->time_ns = journal_.touch();
   block_layout_locked(context).write_cells(*map, context.record->now.idle_pool_bytes);

@@ -38,7 +38,7 @@ Site SiteTable::find_or_add(Context& context, StackId stack, Kind kind) {
     on_drop_("call sites", caps::sites);
     return find_or_add(context, StackId::none, kind);
   }
-  SiteRecord* record = journal_.add(RecordType::site, SiteRecord{context.id, stack, kind, stacks_.origin(stack).owner});
+  SiteRecord* record = journal_.add(SiteRecord{context.id, stack, kind, stacks_.origin(stack).owner});
   const Site site = sites_.emplace_back(Site{id_at<SiteId>(sites_.size()), record, &context});
   index_.emplace(key, site.id);
   return site;

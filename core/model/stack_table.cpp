@@ -25,7 +25,7 @@ ModuleId StackTable::add(const Module& module) {
     on_drop_("modules", caps::modules);
     return ModuleId::none;
   }
-  journal_.add_tail(RecordType::module, tail);
+  journal_.add_tail<ModuleRecord>(tail);
   module_libraries_.push_back(library_of_module(module.path));
   return module_ids_[key] = id_at<ModuleId>(module_libraries_.size() - 1);
 }
@@ -39,7 +39,7 @@ HostFrameId StackTable::add(const HostFrame& frame) {
     on_drop_("Python and Java frames", caps::host_frames);
     return HostFrameId::none;
   }
-  journal_.add(RecordType::host_frame, HostFrameRecord{frame.language, frame.line}, tail);
+  journal_.add(HostFrameRecord{frame.language, frame.line}, tail);
   host_frame_libraries_.push_back(library_of_host_frame(frame));
   return host_frame_ids_[key] = id_at<HostFrameId>(host_frame_libraries_.size() - 1);
 }
@@ -59,7 +59,7 @@ Origin StackTable::origin_from_modules(const Stack& stack) const {
 }
 
 StackId StackTable::write(const Stack& stack, std::string_view tail) {
-  journal_.add_tail(RecordType::stack, tail);
+  journal_.add_tail<StackRecord>(tail);
   stack_bytes_ += tail.size();
   origins_.push_back(origin_from_modules(stack));
   return id_at<StackId>(origins_.size() - 1);

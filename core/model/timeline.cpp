@@ -21,7 +21,7 @@ void Timeline::keep(uint64_t time_ns, uint64_t backing_bytes, const ByOwner& liv
   const bool is_highest = starts_interval || level > highest_;
   if (is_highest) highest_ = level;
   const uint32_t at = is_highest ? highest_at_ : highest_at_ + 1;
-  Sample& sample = record_->samples[at];
+  Sample& sample = record_->slots[at];
   sample.time_ns = time_ns;
   sample.backing_bytes = backing_bytes;
   sample.live_by_owner = live;
@@ -32,7 +32,7 @@ void Timeline::downsample() {
   interval_ns_ *= 2;
   const uint32_t count = std::exchange(record_->count, 0);
   for (uint32_t i = 0; i < count; ++i) {
-    const Sample sample = record_->samples[i];
+    const Sample sample = record_->slots[i];
     keep(sample.time_ns, sample.backing_bytes, sample.live_by_owner, level_of(sample));
   }
 }
@@ -42,9 +42,9 @@ void Timeline::add(Journal& journal, ContextId context, uint64_t time_ns, const 
     // On the heap: the calling thread's stack may be small.
     const auto empty = std::make_unique<TimelineRecord>();
     empty->context = context;
-    record_ = journal.add(RecordType::timeline, *empty);
+    record_ = journal.add(*empty);
   }
-  while (record_->count == record_->samples.size()) downsample();
+  while (record_->count == record_->slots.size()) downsample();
   keep(time_ns, usage.backing_bytes(), live, usage.backing_bytes() + usage.live_bytes);
 }
 

@@ -85,6 +85,7 @@ std::optional<Finding> growth(const CallSiteAllocations& group, const Snapshot& 
   }
   finding.message = text("{} keeps growing{}: one call site holds {} in {}, and adds {} with each repeat", group.what(),
                          through, size_text(bytes), count_text(count, "allocation"), size_text(per_repeat));
+  finding.bytes = bytes;
   finding.details.update({{"bytes", bytes}, {"allocations", count}, {"bytes_per_repeat", per_repeat}});
   if (uses_device_memory(*rising.front())) add_projection(finding, per_repeat, snapshot);
   finding.hint = growth_hint(owner);

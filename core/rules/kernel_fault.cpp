@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/journal/finding_codec.h"
 #include "core/rules/contested_finding.h"
 #include "core/rules/evidence.h"
 #include "core/rules/wording.h"
@@ -65,7 +64,8 @@ void add_consequences(Finding& finding, const Fault& fault) {
   }
   finding.details["context_dead"] = true;
   if (fault.rerun.options.guard == Guard::off) return;
-  finding.details["guard_align"] = fault.rerun.options.guard_align;
+  finding.guard_align = fault.rerun.options.guard_align;
+  finding.details["guard_align"] = finding.guard_align;
   if (fault.call.code == misaligned_address) note_guard_alignment(finding);
 }
 
@@ -141,16 +141,16 @@ Finding list_suspects(const Fault& fault, const std::vector<RankedSuspect>& rank
   return finding;
 }
 
-// The dump is read after the program has aborted, so each outcome is worded beforehand.
-Json candidates_for_dump(const Fault& fault, const std::vector<RankedSuspect>& ranked) {
-  Json candidates = Json::array();
+std::vector<DumpCandidate> candidates_for_dump(const Fault& fault, const std::vector<RankedSuspect>& ranked) {
+  std::vector<DumpCandidate> candidates;
   for (const RankedSuspect& each : ranked) {
     if (candidates.size() == listed_suspects) break;
-    const Finding finding = blame_one(fault, each);
-    candidates.push_back({{"symbol", each.suspect->launch.kernel->symbol},
-                          {"grid", finding.details["grid"]},
-                          {"block", finding.details["block"]},
-                          {"finding", encode_finding(finding)}});
+    const Launch& launch = each.suspect->launch;
+    Finding finding = blame_one(fault, each);
+    // The general hint advises a dump, which will give a better one.
+    if (each.evidence.hint.empty()) finding.hint.clear();
+    candidates.push_back(
+        {std::string(launch.kernel->symbol), launch.shape.grid, launch.shape.block, std::move(finding)});
   }
   return candidates;
 }
@@ -176,16 +176,16 @@ Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable&
     finding.notes.push_back(text(
         "{} launches of it with different arguments were unfinished; the one shown is the most suspicious", launches));
   }
-  if (fault.seen_by == SeenBy::core_dump) finding.details["candidates"] = candidates_for_dump(fault, ranked);
+  finding.awaits_dump = fault.seen_by == SeenBy::core_dump;
+  if (finding.awaits_dump) finding.candidates = candidates_for_dump(fault, ranked);
   return finding;
 }
 
 void note_guard_alignment(Finding& finding) {
-  const auto align = finding.details.find("guard_align");
-  if (align == finding.details.end() || !align->is_number_integer() || *align >= promised_alignment) return;
+  if (finding.guard_align == 0 || finding.guard_align >= promised_alignment) return;
   finding.notes.push_back(
       text("this fault may be cudawatch's own: --guard aligns buffers to as little as {} bytes, where CUDA promises {}",
-           align->get<uint64_t>(), promised_alignment));
+           finding.guard_align, promised_alignment));
   const std::string advice = text("rerun with --guard-align {} to see whether the fault remains", promised_alignment);
   finding.hint = finding.certain ? advice : text("{}; {}", advice, finding.hint);
 }

@@ -26,7 +26,7 @@ struct Fault {
 
 Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable& stacks, const IsHostMemory& is_host);
 
-// For a misalignment: says so if the alignment in the finding's details is less than CUDA promises.
+// For a misalignment: says so if the finding's guard_align is less than CUDA promises.
 void note_guard_alignment(Finding& finding);
 
 // A write into the slack beside a guarded buffer. `launches` were given the buffer and ran at the time; there may be

@@ -45,6 +45,7 @@ Finding leak_of(const CallSiteAllocations& group, const Sum& sum) {
       text("{} of {} in {}{} was never freed", size_text(sum.bytes), group.what(), count_text(sum.count, "allocation"),
            owner == Library::program ? "" : text(" made by {}", name_of(owner)));
   finding.hint = hint_for(group);
+  finding.bytes = sum.bytes;
   finding.details = {{"bytes", sum.bytes}, {"allocations", sum.count}, {"library", name_of(owner)}};
   return finding;
 }
@@ -111,6 +112,7 @@ std::optional<Finding> kept_by_design(Library framework, const std::vector<CallS
   finding.message = text("{} kept {} in {} until exit, as it does by design", name, size_text(all.bytes),
                          count_text(all.count, "allocation"));
   finding.stack_label = "the largest part was allocated";
+  finding.bytes = all.bytes;
   finding.details = {{"bytes", all.bytes}, {"allocations", all.count}, {"library", name}, {"framework", name}};
   std::vector<std::string> shares;
   for (const auto& [part, bytes] : parts) {

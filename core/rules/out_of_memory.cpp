@@ -130,11 +130,6 @@ Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const
   return finding;
 }
 
-Finding with_next_allocation(Finding out_of_memory, StackId next) {
-  out_of_memory.related.push_back({std::string(next_allocation_label), next});
-  return out_of_memory;
-}
-
 std::optional<Finding> size_overflow(const FailedCall& call, uint64_t request) {
   // No address space is this large, so the number is not a size that anyone meant.
   if (request < uint64_t{1} << 56) return std::nullopt;

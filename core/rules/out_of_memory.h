@@ -11,9 +11,6 @@ Finding out_of_memory_key(Kind kind, StackId stack);
 Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const DeviceUse& use,
                       const StackTable& stacks);
 
-// Names the allocation that came next, so that a report can tell from source lines whether it was a retry.
-Finding with_next_allocation(Finding out_of_memory, StackId next);
-
 std::optional<Finding> size_overflow(const FailedCall& call, uint64_t request);
 
 // Whether the memory that was wasted would have let a request through.

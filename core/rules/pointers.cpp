@@ -10,6 +10,7 @@ Finding about_transfer(Rule rule, const Transfer& transfer, const Buffer& buffer
   finding.topic = transfer.role;
   finding.stack = transfer.stack;
   finding.stack_label = "called";
+  finding.bytes = transfer.bytes;
   finding.details = {{"api", transfer.api},
                      {"role", transfer.role},
                      {"bytes", transfer.bytes},

@@ -37,7 +37,7 @@ std::vector<rules::CallSiteAllocations> groups_of(const Snapshot& snapshot, cons
   std::vector<rules::CallSiteAllocations> groups;
   std::map<std::tuple<uint64_t, Library, Kind>, size_t> positions;
   for (const SiteRecord& site : snapshot.sites) {
-    if (site.live_count == 0 && site.reclaimed_bytes == 0) continue;
+    if (!is_known(site.kind) || (site.live_count == 0 && site.reclaimed_bytes == 0)) continue;
     const Origin origin = site.stack == StackId::none ? Origin{} : origin_of_stack(site.stack);
     const Kind kind = is_on_device(site.kind) ? Kind::plain : site.kind;
     const size_t position = positions.try_emplace({origin.call_site, origin.owner, kind}, groups.size()).first->second;
@@ -79,13 +79,10 @@ void add_fragmentation_at_exit(const Snapshot& snapshot, const OriginOf& origin,
 // A compiler may lay out one retry loop as two calls, which only their source lines show to be the same.
 void resolve_retry(Finding& finding, const OriginOf& origin) {
   if (finding.rule != Rule::out_of_memory) return;
-  if (!finding.related.empty() && finding.related.back().label == next_allocation_label) {
-    const StackId next = finding.related.back().stack;
-    finding.related.pop_back();
-    if (next != StackId::none && finding.stack != StackId::none &&
-        origin(next).call_path == origin(finding.stack).call_path) {
-      finding.severity = Severity::note;
-    }
+  const StackId next = finding.next_allocation.value_or(StackId::none);
+  if (next != StackId::none && finding.stack != StackId::none &&
+      origin(next).call_path == origin(finding.stack).call_path) {
+    finding.severity = Severity::note;
   }
   if (finding.severity == Severity::note) finding.notes.emplace_back("the program recovered: its next try succeeded");
 }

@@ -45,6 +45,7 @@ std::optional<Finding> launch_after_free(const Launch& launch, const FreedPointe
     finding.related.push_back({"the kernel was put in the graph", launch.stack});
     finding.stack = *graph_stack;
     finding.stack_label = "the graph was launched";
+    finding.label_has_shape = false;
     finding.hint =
         "a graph keeps the pointers it was built with; keep the buffer while the graph is used, or update the graph";
   }

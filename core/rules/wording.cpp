@@ -45,6 +45,7 @@ Finding about_launch(Rule rule, std::string_view symbol, const LaunchShape& shap
   finding.stack_label = "launched";
   if (shape == LaunchShape{}) return finding;
   finding.stack_label += " as " + shape_text(shape);
+  finding.label_has_shape = true;
   finding.details = {
       {"grid", triple(shape.grid)}, {"block", triple(shape.block)}, {"shared_bytes", shape.shared_bytes}};
   return finding;

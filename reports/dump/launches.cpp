@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "core/journal/finding_codec.h"
 #include "core/kernel_name.h"
 #include "core/text.h"
 
@@ -19,46 +18,21 @@ bool has_size(const DeviceFault& fault, const Dim3& grid, const Dim3& block) {
   return !fault.size || (fault.size->grid == grid && fault.size->block == block);
 }
 
-Dim3 dim3_of(const Json& json) { return {json.at(0), json.at(1), json.at(2)}; }
-
-bool fits(const Finding& finding, const Snapshot& snapshot) {
-  const auto is_known = [&](StackId id) { return id == StackId::none || index_of(id) < snapshot.stacks.size(); };
-  return finding.rule == Rule::kernel_fault && is_known(finding.stack) &&
-         (finding.context == ContextId::none || index_of(finding.context) < snapshot.contexts.size()) &&
-         std::all_of(finding.related.begin(), finding.related.end(),
-                     [&](const RelatedStack& related) { return is_known(related.stack); });
-}
-
-std::optional<BlamedLaunch> match(const Json& candidate, const DeviceFault& fault, const Snapshot& snapshot) {
-  try {
-    const auto symbol = candidate.at("symbol").get<std::string>();
-    if (!may_be(fault, symbol) || !has_size(fault, dim3_of(candidate.at("grid")), dim3_of(candidate.at("block")))) {
-      return std::nullopt;
-    }
-    BlamedLaunch launch{symbol, decode_finding(candidate.at("finding"))};
-    return fits(launch.finding, snapshot) ? std::optional(std::move(launch)) : std::nullopt;
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
-}
-
 BlamedLaunch first_launch(const KernelSnapshot& kernel, const ConfigurationRecord& record) {
   Finding finding = make_finding(Rule::kernel_fault, {});
   finding.context = kernel.record.context;
   finding.stack = record.first_stack;
   finding.stack_label = "first launched as " + shape_text(record.shape);
+  finding.label_has_shape = true;
   return {kernel.symbol, std::move(finding)};
 }
 
 }  // namespace
 
-std::vector<BlamedLaunch> matching_candidates(const Finding& suspects, const DeviceFault& fault,
-                                              const Snapshot& snapshot) {
+std::vector<BlamedLaunch> matching_candidates(const Finding& suspects, const DeviceFault& fault) {
   std::vector<BlamedLaunch> launches;
-  const auto candidates = suspects.details.find("candidates");
-  if (candidates == suspects.details.end() || !candidates->is_array()) return launches;
-  for (const Json& candidate : *candidates) {
-    if (std::optional<BlamedLaunch> launch = match(candidate, fault, snapshot)) launches.push_back(std::move(*launch));
+  for (const auto& [symbol, grid, block, finding] : suspects.candidates) {
+    if (may_be(fault, symbol) && has_size(fault, grid, block)) launches.push_back({symbol, finding});
   }
   return launches;
 }

@@ -12,9 +12,8 @@ struct BlamedLaunch {
   Finding finding;
 };
 
-// The candidates in a kernel-fault's details that fit the dump, most likely first. Malformed ones are left out.
-std::vector<BlamedLaunch> matching_candidates(const Finding& suspects, const DeviceFault& fault,
-                                              const Snapshot& snapshot);
+// The candidates that fit the dump, most likely first.
+std::vector<BlamedLaunch> matching_candidates(const Finding& suspects, const DeviceFault& fault);
 
 // For a kernel that is no candidate: where each of its configurations that fits the dump was first launched,
 // or failing those, where the kernel was.

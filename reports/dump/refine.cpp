@@ -15,21 +15,15 @@ namespace {
 
 constexpr uint64_t max_dump_bytes = 2 * GiB;
 
-bool has_candidates(const Finding& finding) {
-  return finding.rule == Rule::kernel_fault && finding.details.contains("candidates");
-}
-
 void remove_candidates(Snapshot& snapshot) {
-  for (Finding& finding : snapshot.findings) {
-    if (has_candidates(finding)) finding.details.erase("candidates");
-  }
+  for (Finding& finding : snapshot.findings) finding.candidates.clear();
 }
 
 // The finding that the dump was taken for. One with a topic, such as a broken canary, has another cause.
 Finding* suspects_in(Snapshot& snapshot) {
   Finding* first = nullptr;
   for (Finding& finding : snapshot.findings) {
-    if (has_candidates(finding)) return &finding;
+    if (finding.awaits_dump) return &finding;
     if (finding.rule == Rule::kernel_fault && finding.topic.empty() && first == nullptr) first = &finding;
   }
   return first;
@@ -51,17 +45,9 @@ void keep_suspects(Finding* suspects, const std::string& reason) {
   suspects->details["dump_problem"] = reason;
 }
 
-// --guard holds for the whole process, so any candidate can tell.
-const Json* guard_align_in(const Finding& suspects) {
-  for (const char* path : {"/guard_align", "/candidates/0/finding/details/guard_align"}) {
-    const Json::json_pointer pointer(path);
-    if (suspects.details.contains(pointer)) return &suspects.details.at(pointer);
-  }
-  return nullptr;
-}
-
 void replace(Finding& suspects, Finding guilty) {
-  if (const Json* align = guard_align_in(suspects)) guilty.details.emplace("guard_align", *align);
+  guilty.guard_align = suspects.guard_align;
+  if (guilty.guard_align != 0) guilty.details["guard_align"] = guilty.guard_align;
   if (guilty.context == ContextId::none) guilty.context = suspects.context;
   guilty.count = suspects.count;
   guilty.time_ns = suspects.time_ns;
@@ -86,8 +72,8 @@ void blame(Finding& suspects, std::vector<BlamedLaunch> launches, const DeviceFa
 
 void apply(Snapshot& snapshot, const DeviceFault& fault) {
   for (Finding& finding : snapshot.findings) {
-    if (!has_candidates(finding)) continue;
-    std::vector<BlamedLaunch> launches = matching_candidates(finding, fault, snapshot);
+    if (!finding.awaits_dump) continue;
+    std::vector<BlamedLaunch> launches = matching_candidates(finding, fault);
     if (!launches.empty()) return blame(finding, std::move(launches), fault);
   }
   blame(suspects_or_new(snapshot), first_launches(fault, snapshot), fault);

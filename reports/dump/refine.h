@@ -5,8 +5,7 @@
 
 namespace cudawatch {
 
-// Under --blame dump the library lists each suspect launch in a kernel-fault's details["candidates"], with the finding
-// to report if it is the guilty one. These pick among them, or say why the dump cannot. The list is always removed.
+// These pick among a kernel-fault's candidates, or say why the dump cannot. The candidates are always removed.
 
 // With the dump that the snapshot names, which lies beside its journal.
 Snapshot refined_by_dump(Snapshot snapshot, std::string_view journal_path);

@@ -61,11 +61,6 @@ void add_details(Json& details, const DeviceFault& fault) {
   }
 }
 
-// The library words its hint before it knows the kind of fault, guessing at a bad access.
-bool has_useful_hint(const Finding& finding, const DeviceFault& fault) {
-  return !finding.hint.empty() && finding.hint.find("--blame") == std::string::npos && !is_deliberate(fault.exception);
-}
-
 void add_hint(Finding& finding, const std::string& hint) {
   finding.hint = finding.hint.empty() ? hint : text("{}; {}", finding.hint, hint);
 }
@@ -87,7 +82,8 @@ void describe_fault(Finding& finding, const std::string& symbol, const DeviceFau
   notes.insert(notes.begin(), thread_note(fault));
   finding.notes.insert(finding.notes.begin(), notes.begin(), notes.end());
   add_details(finding.details, fault);
-  if (!has_useful_hint(finding, fault)) finding.hint = kind_of(fault.exception).hint;
+  // The library chose its hint before the kind of fault was known, and assumed a bad access.
+  if (finding.hint.empty() || is_deliberate(fault.exception)) finding.hint = kind_of(fault.exception).hint;
   if (is_misalignment(fault.exception)) rules::note_guard_alignment(finding);
   if (fault.site() == nullptr && !fault.function.empty()) {
     add_hint(finding, "build the kernel with -lineinfo to get its file and line");

@@ -57,7 +57,7 @@ class JsonReport : JsonWriter {
     value("line", place.line);
     value("module", place.module);
     if (!place.module.empty()) value("offset", text("{:#x}", place.address));
-    if (place.language) value("language", place.language == Language::python ? "python" : "java");
+    if (place.language) value("language", name_in(language_names, *place.language));
     if (!frame.is_users()) value("library", name_of(frame.library));
     if (place.inlined) value("inlined", true);
   }
@@ -160,7 +160,7 @@ class JsonReport : JsonWriter {
     const ContextRecord& record = context.record;
     value("device", record.device);
     value("device_name", context.device_name);
-    value("state", state_names.at(static_cast<size_t>(record.state)));
+    value("state", name_in(state_names, record.state));
     value("primary", record.primary != 0);
     value("merged_contexts", record.merged);
     value("capacity_bytes", record.capacity_bytes);

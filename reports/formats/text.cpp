@@ -118,7 +118,7 @@ class TextWriter {
     constexpr std::array states{"", ", destroyed", ", killed by a fault"};
     const ContextRecord& record = context.record;
     line(text("  context {} on {}, {}{}", &context - process.contexts.data() + 1, device_text(context),
-              size_text(record.capacity_bytes), states.at(static_cast<size_t>(record.state))));
+              size_text(record.capacity_bytes), name_in(states, record.state, "")));
 
     std::string calls = text("{}, {}", count_text(record.allocations, "allocation"), count_text(record.frees, "free"));
     if (record.failed_allocations > 0) calls += text(", {} failed", record.failed_allocations);

@@ -127,39 +127,38 @@ void copy_into(Item& target, const Items& items, size_t start = 0) {
 
 void write_context(Journal& journal, const TestProcess& process) {
   const ContextSnapshot& context = process.contexts[0];
-  journal.add(RecordType::context, context.record);
-  for (const SiteRecord& site : process.sites) journal.add(RecordType::site, site);
+  journal.add(context.record);
+  for (const SiteRecord& site : process.sites) journal.add(site);
   TimelineRecord timeline{context_id, static_cast<uint32_t>(context.timeline.size())};
-  copy_into(timeline.samples, context.timeline);
-  journal.add(RecordType::timeline, timeline);
+  copy_into(timeline.slots, context.timeline);
+  journal.add(timeline);
   for (const BlockMap& map : context.block_maps) {
     BlockMapRecord record{context_id, map.moment, map.time_ns, map.cells.size()};
-    copy_into(record.cells, map.cells);
-    journal.add(RecordType::block_map, record);
+    copy_into(record.slots, map.cells);
+    journal.add(record);
   }
 }
 
 void write_journal(const TestProcess& process, const std::string& folder) {
   Journal journal(folder, process.process);
   for (const HostFrame& frame : process.host_frames) {
-    journal.add(RecordType::host_frame, HostFrameRecord{frame.language, frame.line},
-                frame.function + '\0' + frame.file);
+    journal.add(HostFrameRecord{frame.language, frame.line}, frame.function + '\0' + frame.file);
   }
   for (const Stack& stack : process.stacks) {
     std::vector<uint64_t> words;
     for (const Frame& frame : stack) words.push_back(pack(frame));
-    journal.add_tail(RecordType::stack, {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]});
+    journal.add_tail<StackRecord>({reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]});
   }
   write_context(journal, process);
   for (const Finding& finding : process.findings) {
-    journal.add(RecordType::finding, FindingState{.severity = finding.severity}, to_text(encode_finding(finding)));
+    journal.add(FindingRecord{.severity = finding.severity}, to_text(encode_finding(finding)));
   }
-  for (const KernelSnapshot& kernel : process.kernels) journal.add(RecordType::kernel, kernel.record, kernel.symbol);
-  for (const ConfigurationRecord& record : process.configurations) journal.add(RecordType::configuration, record);
+  for (const KernelSnapshot& kernel : process.kernels) journal.add(kernel.record, kernel.symbol);
+  for (const ConfigurationRecord& record : process.configurations) journal.add(record);
   for (size_t start = 0; start < process.allocations.size(); start += AllocationSlab().slots.size()) {
     AllocationSlab slab;
     copy_into(slab.slots, process.allocations, start);
-    journal.add(RecordType::allocations, slab);
+    journal.add(slab);
   }
   journal.finish(0);
 }

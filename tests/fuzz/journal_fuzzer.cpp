@@ -47,6 +47,16 @@ void mutate_record(RawJournal& journal, std::minstd_rand& random) {
     case 2:
       journal.header.flags ^= 1U << random() % 4;
       break;
+    case 3:
+      journal.header.version = 1 + random() % journal_version;
+      break;
+    case 4:
+      record->fixed.resize(random() % (record->fixed.size() + 16));
+      break;
+    case 5:
+      record->header.slots_at = random() % 4;
+      record->header.slot_bytes = random() % 320;
+      break;
     default:
       if (record->tail.empty() || (!record->fixed.empty() && random() % 2 == 0)) {
         mutate_field(record->fixed, random);

@@ -1,6 +1,5 @@
 #pragma once
 // A journal as a list of records, which can be changed freely and put together again with the right checksums.
-#include <cstring>
 #include <string>
 #include <vector>
 
@@ -9,7 +8,7 @@
 namespace cudawatch::test {
 
 struct RawRecord {
-  RecordType type{};
+  RecordHeader header;  // its sizes and checksum are worked out again
   std::string fixed;
   std::string tail;
 };
@@ -19,11 +18,9 @@ std::string bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-template <class T>
-T value_at(std::string_view bytes) {
-  T value;
-  std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof value);
-  return value;
+template <class Record>
+RawRecord raw(const Record& record, std::string tail = {}) {
+  return {header_of<Record>(), bytes_of(record).substr(0, header_of<Record>().fixed_bytes), std::move(tail)};
 }
 
 struct RawJournal {
@@ -33,12 +30,12 @@ struct RawJournal {
   // Takes the records that are whole.
   static RawJournal from(std::string_view bytes) {
     if (bytes.size() < sizeof(JournalHeader)) return {};
-    RawJournal journal{value_at<JournalHeader>(bytes)};
+    RawJournal journal{read_prefix<JournalHeader>(bytes)};
     bytes.remove_prefix(sizeof(JournalHeader));
     while (bytes.size() >= sizeof(RecordHeader)) {
-      const auto record = value_at<RecordHeader>(bytes);
+      const auto record = read_prefix<RecordHeader>(bytes);
       if (size_of(record) > bytes.size()) break;
-      journal.records.push_back({record.type, std::string(bytes.substr(sizeof record, record.fixed_bytes)),
+      journal.records.push_back({record, std::string(bytes.substr(sizeof record, record.fixed_bytes)),
                                  std::string(bytes.substr(sizeof record + record.fixed_bytes, record.tail_bytes))});
       bytes.remove_prefix(size_of(record));
     }
@@ -47,10 +44,12 @@ struct RawJournal {
 
   std::string bytes() const {
     std::string body;
-    for (const RawRecord& raw : records) {
-      RecordHeader record{raw.type, static_cast<uint32_t>(raw.fixed.size()), static_cast<uint32_t>(raw.tail.size())};
-      record.checksum = checksum_of(record, raw.tail);
-      body += bytes_of(record) + raw.fixed + raw.tail;
+    for (const RawRecord& each : records) {
+      RecordHeader record = each.header;
+      record.fixed_bytes = static_cast<uint32_t>(each.fixed.size());
+      record.tail_bytes = static_cast<uint32_t>(each.tail.size());
+      record.checksum = checksum_of(record, each.tail);
+      body += bytes_of(record) + each.fixed + each.tail;
       body.resize(round_up(body.size(), 8));
     }
     JournalHeader sealed = header;

@@ -17,7 +17,9 @@ std::vector<RawRecord> small_records() {
   finding.stack = stack;
   finding.context = context;
   finding.related = {{"earlier", stack}};
-  finding.details["bytes"] = GiB;
+  finding.details["bytes"] = finding.bytes = GiB;
+  finding.next_allocation = stack;
+  finding.candidates = {{"_Z5scalePfi", {8, 1, 1}, {64, 1, 1}, finding}};
   const std::string json = to_text(encode_finding(finding));
   const ContextRecord context_record{.capacity_bytes = 8 * GiB,
                                      .allocations = 200,
@@ -35,18 +37,18 @@ std::vector<RawRecord> small_records() {
                            .second_gap_ticks = 2,
                            .last_rise_launches = 200};
   return {
-      {RecordType::process, {}, to_text(encode_process({.run_id = "run", .pid = 7, .rank = 0, .command = {"app"}}))},
-      {RecordType::module, {}, "abcd\0/lib/libcufft.so.12"s},
-      {RecordType::host_frame, bytes_of(HostFrameRecord{Language::python, 3}), "step\0train.py"s},
-      {RecordType::stack, {}, bytes_of(pack({.host = HostFrameId{1}}))},
-      {RecordType::stack, {}, bytes_of(pack({.module = ModuleId{1}, .address = 0x1000}))},
-      {RecordType::context, bytes_of(context_record)},
-      {RecordType::site, bytes_of(leaking)},
-      {RecordType::site, bytes_of(growing)},
-      {RecordType::kernel, bytes_of(KernelRecord{.context = context}), "_Z5scalePfi"},
-      {RecordType::configuration, bytes_of(ConfigurationRecord{.kernel = KernelId{1}, .first_stack = stack})},
-      {RecordType::finding, bytes_of(FindingState{}), json},
-      {RecordType::revision, bytes_of(RevisionRecord{}), json},
+      raw(ProcessRecord{}, to_text(encode_process({.run_id = "run", .pid = 7, .rank = 0, .command = {"app"}}))),
+      raw(ModuleRecord{}, "abcd\0/lib/libcufft.so.12"s),
+      raw(HostFrameRecord{Language::python, 3}, "step\0train.py"s),
+      raw(StackRecord{}, bytes_of(pack({.host = HostFrameId{1}}))),
+      raw(StackRecord{}, bytes_of(pack({.module = ModuleId{1}, .address = 0x1000}))),
+      raw(context_record),
+      raw(leaking),
+      raw(growing),
+      raw(KernelRecord{.context = context}, "_Z5scalePfi"),
+      raw(ConfigurationRecord{.kernel = KernelId{1}, .first_stack = stack}),
+      raw(FindingRecord{}, json),
+      raw(RevisionRecord{}, json),
   };
 }
 
@@ -55,9 +57,8 @@ std::vector<RawRecord> large_records() {
   for (uint64_t i = 0; i < 4; ++i) {
     slab.slots[i] = {.site = site, .address = i * MiB, .bytes = KiB, .block = 1 + i / 2, .block_bytes = 2 * MiB};
   }
-  return {{RecordType::allocations, bytes_of(slab)},
-          {RecordType::timeline, bytes_of(TimelineRecord{.context = context, .count = 3})},
-          {RecordType::block_map, bytes_of(BlockMapRecord{.context = context, .count = 2})}};
+  return {raw(slab), raw(TimelineRecord{.context = context, .count = 3}),
+          raw(BlockMapRecord{.context = context, .count = 2})};
 }
 
 }  // namespace

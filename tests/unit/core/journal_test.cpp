@@ -8,6 +8,8 @@
 #include "core/journal/finding_codec.h"
 #include "core/journal/reader.h"
 #include "core/process.h"
+#include "core/rules/state_rules.h"
+#include "tests/fuzz/journal_records.h"
 #include "tests/unit/core/watched.h"
 
 namespace cudawatch::test {
@@ -105,12 +107,12 @@ void expect_sample(const Snapshot& read) {
   ASSERT_EQ(read.findings.size(), 1);
   EXPECT_EQ(read.findings[0].count, 2);
   EXPECT_EQ(read.findings[0].later_errors, 1);
-  Json finding = encode_finding(read.findings[0]);
-  finding.erase("time_ns");
-  EXPECT_EQ(finding, from_text(R"({
+  const Json finding = encode_finding(read.findings[0]);
+  const Json expected = from_text(R"({
     "rule": "launch-grid", "severity": "error", "topic": "grid.y", "message": "scale never ran", "hint": "a hint",
     "notes": ["a note"], "kernel": "scale", "certain": false, "details": {"value": 18446744073709551615},
-    "stack_label": "launched", "stack": 2, "related": [{"label": "allocated", "stack": 1}], "context": 1})"));
+    "stack_label": "launched", "stack": 2, "related": [{"label": "allocated", "stack": 1}], "context": 1})");
+  for (const auto& field : expected.items()) EXPECT_EQ(finding.at(field.key()), field.value()) << field.key();
 }
 
 std::string refusal_of(std::string_view bytes) {
@@ -146,8 +148,126 @@ TEST_F(JournalFile, GivesBackAllThatWasWritten) {
   expect_sample(model.snapshot());
 }
 
-// Never write this file again: it stands for the journals that users have kept.
+// Never write these files again: they stand for the journals that users have kept.
 TEST(JournalVersion1, OpensWhole) { expect_sample(read_journal(FIXTURES_DIR "/journals/version-1.journal")); }
+TEST(JournalVersion2, OpensWhole) { expect_sample(read_journal(FIXTURES_DIR "/journals/version-2.journal")); }
+
+TEST(JournalVersion1, GivesTypedFieldsForItsLabelsAndDetails) {
+  RawJournal journal = RawJournal::from(read_file(FIXTURES_DIR "/journals/version-1.journal", MiB).value_or(""));
+  journal.records.push_back(raw(FindingRecord{}, R"({"rule": "out-of-memory", "stack_label": "requested",
+      "details": {"bytes": 5}, "related": [{"label": "the thread's next allocation succeeded", "stack": 2}]})"));
+  journal.records.push_back(raw(FindingRecord{}, R"({"rule": "kernel-fault", "stack_label": "", "related": [],
+      "details": {"guard_align": 16, "candidates": [{"symbol": "k", "grid": [8, 1, 1], "block": [64, 1, 1], "finding": {
+          "rule": "kernel-fault", "stack_label": "launched as <<<(8,1,1), (64,1,1)>>>", "related": [], "details": {},
+          "hint": "--blame dump gives the line on the device"}}]}})"));
+  const Snapshot read = parse_journal(journal.bytes());
+  const Finding& failure = read.findings.at(1);
+  EXPECT_EQ(failure.next_allocation, StackId{2});
+  EXPECT_EQ(failure.bytes, 5);
+  EXPECT_TRUE(failure.related.empty());
+  const Finding& fault = read.findings.at(2);
+  EXPECT_TRUE(fault.awaits_dump);
+  EXPECT_EQ(fault.guard_align, 16);
+  EXPECT_EQ(to_text(fault.details), R"({"guard_align":16})");
+  EXPECT_EQ(fault.candidates.at(0).grid.x, 8);
+  EXPECT_TRUE(fault.candidates[0].finding.label_has_shape);
+  EXPECT_EQ(fault.candidates[0].finding.hint, "");
+}
+
+// The sample as another release might have written it.
+class OtherRelease : public testing::Test {
+ protected:
+  OtherRelease() {
+    Watched model;
+    write_sample(model);
+    journal = RawJournal::from(model.journal.bytes());
+  }
+
+  template <class Record>
+  RawRecord& first() {
+    return *std::ranges::find(journal.records, Record::type, [](auto& record) { return record.header.type; });
+  }
+
+  template <class Record, class Field>
+  void set(Field Record::*field, Field value) {
+    auto record = read_prefix<Record>(first<Record>().fixed);
+    record.*field = value;
+    first<Record>().fixed = bytes_of(record);
+  }
+
+  // New bytes are all ones, so that reading them would show.
+  static void resize_slots(RawRecord& record, uint8_t slots_at, uint16_t slot_bytes) {
+    const size_t start = size_t{record.header.slots_at} * 8;
+    const auto resized = [](std::string bytes, size_t size) { return bytes.append(size, '\xff').substr(0, size); };
+    std::string fixed = resized(record.fixed.substr(0, start), size_t{slots_at} * 8);
+    for (size_t at = start; at < record.fixed.size(); at += record.header.slot_bytes) {
+      fixed += resized(record.fixed.substr(at, record.header.slot_bytes), slot_bytes);
+    }
+    record = {{record.header.type, slots_at, slot_bytes}, fixed};
+  }
+
+  Snapshot read() const { return parse_journal(journal.bytes()); }
+
+  RawJournal journal;
+};
+
+TEST_F(OtherRelease, MayAddRecordTypes) {
+  journal.records.insert(journal.records.begin() + 3, {{RecordType{200}}, "a fixed part", "a tail"});
+  expect_sample(read());
+}
+
+TEST_F(OtherRelease, MayAddFieldsToEveryRecordSlotAndTail) {
+  for (RawRecord& record : journal.records) {
+    if (record.header.slot_bytes != 0) {
+      resize_slots(record, record.header.slots_at + 2, record.header.slot_bytes + 8);
+    } else {
+      record.fixed.append(24, '\xff');
+    }
+    if (record.tail.starts_with("{\"")) {
+      record.tail.insert(1, R"("new": {"range": [-1.5, 1e30]},)");
+    } else if (record.header.type != StackRecord::type) {
+      record.tail.append(1, '\0').append("new");
+    }
+  }
+  expect_sample(read());
+}
+
+TEST_F(OtherRelease, MayLackFieldsWhichThenKeepTheirDefaults) {
+  first<KernelRecord>().fixed.resize(offsetof(KernelRecord, refused));
+  resize_slots(first<AllocationSlab>(), 0, offsetof(AllocationRecord, time_ns));
+  resize_slots(first<BlockMapRecord>(), offsetof(BlockMapRecord, count) / 8, sizeof(BlockCell));
+  journal.records.push_back({{FindingRecord::type}, "", R"({"rule": "leak"})"});
+  const Snapshot older = read();
+  EXPECT_EQ(older.kernels.at(0).record.launches, 5);
+  EXPECT_EQ(older.kernels[0].record.refused, 0);
+  EXPECT_EQ(older.allocations.at(0).bytes, 3 * MiB);
+  EXPECT_EQ(older.allocations[0].block_bytes, 0);
+  EXPECT_TRUE(older.contexts.at(0).block_maps.at(0).cells.empty());
+  EXPECT_EQ(older.findings.at(1).count, 1);
+  EXPECT_TRUE(older.findings[1].certain);
+}
+
+TEST_F(OtherRelease, MayAddValuesToEnums) {
+  set(&SiteRecord::kind, Kind{99});
+  set(&SiteRecord::owner, Library{owner_slots - 1});
+  set(&HostFrameRecord::language, Language{99});
+  set(&BlockMapRecord::moment, Moment{99});
+  set(&FindingRecord::severity, Severity{99});
+  const Snapshot newer = read();
+  EXPECT_EQ(name_of(newer.sites.at(0).kind), "unknown");
+  EXPECT_EQ(name_of(newer.sites[0].owner), "unknown");
+  EXPECT_EQ(name_in(language_names, newer.host_frames.at(0).language), "unknown");
+  EXPECT_EQ(newer.contexts.at(0).block_maps.size(), 1);
+  EXPECT_THAT(labels_of(all_findings(newer, [](StackId) { return Origin{}; })), ElementsAre("error launch-grid"));
+}
+
+TEST_F(OtherRelease, MayAddARuleWhoseErrorsStayErrors) {
+  journal.records.push_back(raw(FindingRecord{.severity = Severity::error}, R"({"rule": "new", "message": "stuck"})"));
+  const Finding finding = read().findings.at(1);
+  EXPECT_THAT(labels_of({finding}), ElementsAre("error coverage"));
+  EXPECT_EQ(finding.message, "stuck");
+  EXPECT_THAT(finding.notes, ElementsAre("its rule is 'new', from a newer cudawatch"));
+}
 
 TEST_F(JournalFile, HoldsEveryAnnouncedFindingAfterAKill) {
   const auto die_announcing = [&] {
@@ -214,19 +334,20 @@ TEST(Journal, ThatWasNeverSealedStillChecksItsRecords) {
 }
 
 TEST(Journal, WithRecordsThatMakeNoSenseIsRefused) {
-  const auto refusal = [](RecordType type, const auto& fixed, const std::string& tail = {}) {
+  const auto refusal = [](const auto& fixed, const std::string& tail = {}) {
     Watched model;
-    model.journal.add(type, fixed, tail);
+    model.journal.add(fixed, tail);
     return refusal_of(model.journal.bytes());
   };
   Finding stray = make_finding(Rule::leak, "");
   stray.stack = StackId{9};
-  EXPECT_THAT(refusal(RecordType::finding, FindingState{}, to_text(encode_finding(stray))), HasSubstr("unknown stack"));
-  EXPECT_THAT(refusal(RecordType::finding, FindingState{}, std::string(100000, '[')), HasSubstr("nested"));
-  EXPECT_THAT(refusal(RecordType::site, SiteRecord{.context = ContextId{2}}), HasSubstr("call site is malformed"));
-  EXPECT_THAT(refusal(RecordType::site, KernelRecord{}), HasSubstr("wrong size"));
-  EXPECT_THAT(refusal(RecordType::timeline, TimelineRecord{ContextId{1}, 257}), HasSubstr("timeline is malformed"));
-  EXPECT_THAT(refusal(RecordType{99}, KernelRecord{}), HasSubstr("unknown type"));
+  EXPECT_THAT(refusal(FindingRecord{}, to_text(encode_finding(stray))), HasSubstr("unknown stack"));
+  EXPECT_THAT(refusal(FindingRecord{}, std::string(100000, '[')), HasSubstr("nested"));
+  EXPECT_THAT(refusal(SiteRecord{.context = ContextId{2}}), HasSubstr("call site is malformed"));
+  EXPECT_THAT(refusal(TimelineRecord{ContextId{1}, 257}), HasSubstr("timeline is malformed"));
+  Finding suspects = make_finding(Rule::kernel_fault, "");
+  suspects.candidates = {{.finding = stray}};
+  EXPECT_THAT(refusal(FindingRecord{}, to_text(encode_finding(suspects))), HasSubstr("unknown stack"));
 }
 
 TEST_F(JournalFile, FromANewerVersionOrOfAnotherKindIsRefusedByName) {
@@ -238,18 +359,9 @@ TEST_F(JournalFile, FromANewerVersionOrOfAnotherKindIsRefusedByName) {
   EXPECT_THAT([&] { read_journal(path()); }, testing::ThrowsMessage<JournalError>(HasSubstr("at most 1 GiB")));
 }
 
-TEST(Journal, WithAnUnknownRuleNamesIt) {
-  Watched model;
-  Json finding = encode_finding(make_finding(Rule::leak, ""));
-  finding["rule"] = "data-race";
-  model.journal.add(RecordType::finding, FindingState{}, to_text(finding));
-  EXPECT_EQ(refusal_of(model.journal.bytes()), "unknown rule 'data-race'; written by a newer cudawatch?");
-}
-
 TEST(Journal, WithANumberThatNoIntegerHoldsIsRefused) {
-  EXPECT_THROW(from_text(R"({"started_unix_ns": 11111111111111111111111111111111111111})"), std::invalid_argument);
-  EXPECT_THROW(from_text(R"({"time_ns": -1.5})"), std::invalid_argument);
-  EXPECT_EQ(from_text(R"({"percent": 92.5})")["percent"], 92.5);
+  EXPECT_THROW(decode_process(from_text(R"({"pid": 11111111111111111111111111111111111111})")), std::invalid_argument);
+  EXPECT_THROW(decode_finding(from_text(R"({"rule": "leak", "stack": -1.5})")), std::invalid_argument);
 }
 
 TEST(Journal, KeepsInvalidUtf8AsReplacementCharacters) {

@@ -152,9 +152,11 @@ TEST_F(OutOfMemory, TellsHostMemoryAndWrappedCountsApart) {
 
 TEST_F(OutOfMemory, IsANoteOnlyIfTheSameCallSiteThenSucceeded) {
   Finding failure = fail(9 * GiB, use_with(0));
-  findings.report(rules::with_next_allocation(failure, at(99)));
+  failure.next_allocation = at(99);
+  findings.report(failure);
   failure.stack = at(98);
-  findings.report(rules::with_next_allocation(failure, at(1)));
+  failure.next_allocation = at(1);
+  findings.report(failure);
   const std::vector<Finding> found = judge();
   ASSERT_THAT(labels_of(found), ElementsAre("note out-of-memory", "error out-of-memory"));
   EXPECT_THAT(found[0].notes.back(), HasSubstr("recovered"));

@@ -301,7 +301,8 @@ TEST_F(Faults, AwaitingADumpCarryEachOutcomeThroughTheJournal) {
   suspect(GiB);
   suspect(GiB, shift_symbol);
   findings.report(finding());
-  const Finding outcome = decode_finding(snapshot().findings.at(0).details.at("candidates").at(1).at("finding"));
+  const Finding outcome = snapshot().findings.at(0).candidates.at(1).finding;
+  EXPECT_EQ(outcome.hint, "") << "the dump gives a better one than the advice to take a dump";
   EXPECT_EQ(outcome.kernel, "shift");
   EXPECT_TRUE(outcome.certain);
 }

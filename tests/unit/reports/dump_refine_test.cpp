@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/journal/finding_codec.h"
 #include "reports/dump/refine.h"
 #include "tests/unit/reports/dump_builder.h"
 
@@ -30,19 +29,18 @@ class DumpRefinement : public testing::Test {
     suspects.count = 2;
     suspects.time_ns = 500;
     suspects.later_errors = 3;
-    suspects.details["candidates"] = Json::array();
+    suspects.awaits_dump = true;
     snapshot.findings.push_back(suspects);
   }
 
-  // Returns its encoded finding.
-  Json& add_candidate(const char* symbol, uint32_t stack, uint32_t blocks = 8) {
+  Finding& add_candidate(const char* symbol, uint32_t stack, uint32_t blocks = 8) {
     Finding finding = make_finding(Rule::kernel_fault, "if guilty");
     finding.stack = StackId{stack};
     finding.stack_label = "launched";
     finding.notes = {"its arguments"};
-    candidates().push_back(
-        {{"symbol", symbol}, {"grid", {blocks, 1, 1}}, {"block", {64, 1, 1}}, {"finding", encode_finding(finding)}});
-    return candidates().back()["finding"];
+    return snapshot.findings[0]
+        .candidates.emplace_back(DumpCandidate{symbol, {blocks, 1, 1}, {64, 1, 1}, finding})
+        .finding;
   }
 
   void add_configuration(uint32_t stack, uint32_t blocks, uint64_t launches) {
@@ -54,12 +52,11 @@ class DumpRefinement : public testing::Test {
                                        .refused = launches == 0 ? 1U : 0U});
   }
 
-  Json& candidates() { return snapshot.findings[0].details["candidates"]; }
   DumpWarp& guilty() { return dump.sms[1].warps[1]; }
 
   const Finding& only_finding() {
     EXPECT_EQ(snapshot.findings.size(), 1);
-    EXPECT_FALSE(snapshot.findings.at(0).details.contains("candidates"));
+    EXPECT_TRUE(snapshot.findings.at(0).candidates.empty());
     return snapshot.findings.at(0);
   }
 
@@ -119,7 +116,7 @@ TEST_F(DumpRefinement, GivesTheUsersLineForCodeFromCudasHeaders) {
 }
 
 TEST_F(DumpRefinement, GivesTheOffsetWithoutLineInformation) {
-  add_candidate(scatter_symbol, 1)["hint"] = "argument 1 is null";
+  add_candidate(scatter_symbol, 1).hint = "argument 1 is null";
   dump.cubins = {build_cubin({{scatter_symbol, scatter_address}})};
   const Finding& finding = refined();
   EXPECT_EQ(finding.message, "scatter<float> faulted: illegal address at scatter<float>+0x50");
@@ -127,40 +124,42 @@ TEST_F(DumpRefinement, GivesTheOffsetWithoutLineInformation) {
   EXPECT_FALSE(finding.details.contains("device_line"));
 }
 
-TEST_F(DumpRefinement, DropsAHintThatTheDumpHasAnswered) {
-  add_candidate(scatter_symbol, 1)["hint"] = "--blame dump gives the line";
+TEST_F(DumpRefinement, GivesItsOwnHintIfTheArgumentsGaveNone) {
+  add_candidate(scatter_symbol, 1);
   EXPECT_THAT(refined().hint, HasSubstr("in bounds"));
 }
 
 TEST_F(DumpRefinement, DoesNotExplainAnAssertByTheArguments) {
-  add_candidate(scatter_symbol, 1)["hint"] = "argument 1 is null";
+  add_candidate(scatter_symbol, 1).hint = "argument 1 is null";
   guilty().exception = DeviceException::assertion;
   EXPECT_THAT(refined().hint, HasSubstr("the condition that failed"));
 }
 
 TEST_F(DumpRefinement, KeepsTheBlockSizeApartFromTheBlockIndex) {
-  add_candidate(scatter_symbol, 1)["details"]["block"] = {64, 1, 1};
+  add_candidate(scatter_symbol, 1).details["block"] = {64, 1, 1};
   EXPECT_EQ(refined().details.at("block"), Json({64, 1, 1}));
   EXPECT_EQ(only_finding().details.at("block_index"), Json({3, 0, 0}));
 }
 
 TEST_F(DumpRefinement, OwnsUpToAMisalignmentOnlyIfTheGuardCouldCauseIt) {
   const Snapshot before = snapshot;
-  const auto hint_for = [&](DeviceException exception, const Json& details) {
+  const auto hint_for = [&](DeviceException exception, uint64_t guard_align) {
     snapshot = before;
-    add_candidate(scatter_symbol, 1)["details"] = details;
+    add_candidate(scatter_symbol, 1);
+    snapshot.findings[0].guard_align = guard_align;
     guilty().exception = exception;
     return refined().hint;
   };
-  EXPECT_THAT(hint_for(DeviceException::misaligned_address, {{"guard_align", 16}}), HasSubstr("--guard-align 256"));
+  EXPECT_THAT(hint_for(DeviceException::misaligned_address, 16), HasSubstr("--guard-align 256"));
   EXPECT_THAT(only_finding().notes, Contains(HasSubstr("may be cudawatch's own")));
-  EXPECT_THAT(hint_for(DeviceException::misaligned_address, {{"guard_align", 256}}), Not(HasSubstr("--guard")));
-  EXPECT_THAT(hint_for(DeviceException::misaligned_address, Json::object()), Not(HasSubstr("--guard")));
-  EXPECT_THAT(hint_for(DeviceException::illegal_address, {{"guard_align", 16}}), Not(HasSubstr("--guard")));
+  EXPECT_THAT(hint_for(DeviceException::misaligned_address, 256), Not(HasSubstr("--guard")));
+  EXPECT_THAT(hint_for(DeviceException::misaligned_address, 0), Not(HasSubstr("--guard")));
+  EXPECT_THAT(hint_for(DeviceException::illegal_address, 16), Not(HasSubstr("--guard")));
 }
 
 TEST_F(DumpRefinement, OwnsUpToAMisalignmentInAKernelThatIsNoCandidate) {
-  add_candidate(scale_symbol, 1)["details"]["guard_align"] = 16;
+  add_candidate(scale_symbol, 1);
+  snapshot.findings[0].guard_align = 16;
   guilty().exception = DeviceException::misaligned_address;
   EXPECT_THAT(refined().hint, HasSubstr("--guard-align 256"));
 }
@@ -204,13 +203,7 @@ TEST_F(DumpRefinement, LeavesAFaultWithAnotherCauseAlone) {
   EXPECT_EQ(snapshot.findings[1].message, message);
 }
 
-TEST_F(DumpRefinement, IgnoresMalformedCandidatesAndUnknownIds) {
-  candidates() = Json::parse(R"([1, null, {"symbol": 2}, {"symbol": "_Z7scatterIfEvPT_l", "grid": "x"}])");
-  add_candidate(scatter_symbol, 6);
-  add_candidate(scatter_symbol, 1)["context"] = 2;
-  add_candidate(scatter_symbol, 1)["related"] = Json::parse(R"([{"label": "", "stack": 99}])");
-  add_candidate(scatter_symbol, 1)["rule"] = "leak";
-  add_candidate(scatter_symbol, 1) = "text";
+TEST_F(DumpRefinement, NamesAKernelWhoseLaunchWasNotSeen) {
   EXPECT_EQ(refined().message, message);
   EXPECT_EQ(only_finding().stack, StackId::none);
   EXPECT_THAT(only_finding().notes, Contains(HasSubstr("did not see this launch")));
