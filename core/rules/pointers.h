@@ -19,7 +19,7 @@ std::optional<Finding> invalid_free(const BadFree& free, const Memory& memory);
 
 struct Transfer {
   std::string_view api;
-  std::string_view role;  // "destination" or "source"
+  std::string_view role;  // topics::destination or topics::source
   uint64_t pointer = 0;
   uint64_t bytes = 0;          // from the pointer to the last byte touched
   uint32_t element_bytes = 1;  // what a memset's count is in

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/topics.h"
 #include "reports/findings.h"
 
 namespace cudawatch {
@@ -22,11 +23,11 @@ const Excess& worst(std::vector<Excess>& excesses) {
   return excesses.front();
 }
 
-ReportFinding finding_about(const std::vector<Excess>& excesses, std::string topic, std::string message,
+ReportFinding finding_about(const std::vector<Excess>& excesses, std::string_view topic, std::string message,
                             std::string hint) {
   const Excess& shown = excesses.front();
   ReportFinding item{.finding = make_finding(Rule::budget, std::move(message), std::move(hint)), .stack = shown.holder};
-  item.finding.topic = std::move(topic);
+  item.finding.topic = topic;
   item.finding.count = excesses.size();
   item.finding.stack_label = text("the largest holder, with {}, allocated", size_text(shown.holder_bytes));
   item.finding.details = {{"bytes", shown.bytes}, {"budget_bytes", shown.budget}, {"holder_bytes", shown.holder_bytes}};
@@ -104,15 +105,16 @@ std::vector<ReportFinding> budget_findings(const Report& report, const Options& 
   if (std::vector<Excess> over = peaks_over(report, peak_budget); !over.empty()) {
     const Excess& excess = worst(over);
     findings.push_back(
-        finding_about(over, "max-peak",
+        finding_about(over, topics::max_peak,
                       text("device memory peaked at {}, {}", size_text(excess.bytes), over_text(excess, "--max-peak")),
                       "the HTML report's flame graph shows who held the peak"));
   }
   if (std::vector<Excess> over = leaks_over(report, options.max_leak.value_or(UINT64_MAX)); !over.empty()) {
     const Excess& excess = worst(over);
-    findings.push_back(finding_about(
-        over, "max-leak", text("{} was never freed, {}", size_text(excess.bytes), over_text(excess, "--max-leak")),
-        "the leak and growth findings name each call site"));
+    findings.push_back(
+        finding_about(over, topics::max_leak,
+                      text("{} was never freed, {}", size_text(excess.bytes), over_text(excess, "--max-leak")),
+                      "the leak and growth findings name each call site"));
   }
   if (baseline == nullptr || baseline->peak_by_command.empty()) return findings;
 
@@ -123,7 +125,7 @@ std::vector<ReportFinding> budget_findings(const Report& report, const Options& 
     const Excess& excess = worst(over);
     const uint64_t before = earlier_peak(*baseline, report.processes[excess.where.process]);
     findings.push_back(finding_about(
-        over, "baseline",
+        over, topics::baseline,
         text("device memory peaked at {}, up from the baseline's {} by more than the tolerance of {}%",
              size_text(excess.bytes), size_text(before), options.baseline_tolerance),
         "if the rise is intended, make this run's report.json the baseline, or raise --baseline-tolerance"));

@@ -1,58 +1,150 @@
-// Fingerprints hash topics, so a reworded one makes a finding new to every baseline. Add to these lists; change none.
-#include <filesystem>
+// Fingerprints hash topics, so a reworded one makes a finding new to every baseline. This makes a finding of every
+// topic, and compares them with tests/fixtures/topics.txt. Add lines to that list; change none.
+#include "core/topics.h"
+
+#include <set>
 
 #include "core/file.h"
+#include "core/journal/reader.h"
 #include "core/rules/api_error.h"
+#include "core/rules/capacity.h"
+#include "core/rules/fragmentation.h"
+#include "core/rules/kernel_fault.h"
+#include "core/rules/launch.h"
+#include "core/rules/misuse.h"
+#include "core/rules/non_finite.h"
+#include "core/rules/out_of_memory.h"
+#include "core/rules/pointers.h"
+#include "core/rules/use_after_free.h"
 #include "tests/unit/core/watched.h"
 
 namespace cudawatch::test {
 namespace {
 
-TEST(FrozenTopics, ThoseMadeFromWording) {
-  Watched model;
-  uint64_t line = 0;
-  for (const char* framework : {"libtorch.so", "/site-packages/cupy/a.so", "xla_cuda_plugin.so", "librmm.so",
+class FrozenTopics : public testing::Test {
+ protected:
+  void add(const std::optional<Finding>& finding) {
+    made.emplace(finding ? trim(text("{}: {}", name_of(finding->rule), finding->topic)) : "(no finding)");
+  }
+
+  void add_all(const std::vector<Finding>& findings) {
+    for (const Finding& finding : findings) add(finding);
+  }
+
+  void refuse_launches() {
+    const auto refuse = [&](const LaunchShape& shape, KernelLimits kernel = {32, 1024, 0, 49152},
+                            int code = invalid_value) {
+      add(rules::refused_launch({.shape = shape, .device = hopper, .kernel = kernel, .resident_blocks = 8}, code));
+    };
+    const Dim3 one{1, 1, 1};
+    for (const Dim3& empty : {Dim3{0, 1, 1}, Dim3{1, 0, 1}, Dim3{1, 1, 0}}) {
+      refuse({empty, one});
+      refuse({one, empty});
+    }
+    refuse({one, {64, 32, 1}});
+    refuse({one, one, {}, 50'000});
+    refuse({one, one, {}, 500'000});
+    refuse({one, {512, 1, 1}}, {.registers = 168, .max_threads = 384});
+    refuse({one, {512, 1, 1}}, {.registers = 32, .max_threads = 256});
+    refuse({{9, 1, 1}, one});
+    refuse({one, one, {2, 1, 1}});
+    for (const int code : {no_image, invalid_cluster, out_of_resources}) refuse({one, one}, {}, code);
+  }
+
+  void misuse_pointers() {
+    Watched model;
+    const uint64_t live = model.allocate(KiB, model.at(1));
+    const Buffer freed{model.allocate(KiB, model.at(1)), KiB};
+    model.free(freed.address);
+    model.memory.map(GiB, MiB, 0, model.at(1));
+    for (const uint64_t pointer : {freed.address, live + 8, GiB, uint64_t{12345}}) {
+      add(rules::invalid_free({call, pointer}, model.memory));
+    }
+    add(rules::invalid_free({.call = call, .pointer = live, .on_host = true}, model.memory));
+    add(rules::invalid_free({.call = call, .pointer = 12345, .is_host_memory = true}, model.memory));
+    for (const std::string_view role : {topics::source, topics::destination}) {
+      add(rules::copy_out_of_bounds({call.api, role, freed.address, MiB}, freed));
+      add(rules::copy_after_free({call.api, role, freed.address, 8}, freed));
+    }
+    const std::vector<uint64_t> arguments{freed.address, 1};
+    const Launch launch = model.launch_of(scale_symbol, arguments, model.at(2));
+    add(rules::launch_after_free(launch, {0, true, freed.address, freed}, {}, model.memory, model.stacks));
+    add(rules::kernel_fault({.call = call}, model.memory, model.stacks, {}));
+    add(rules::broken_canary({}, freed, {}, model.memory, model.stacks));
+    add(rules::non_finite(launch, {}));
+  }
+
+  void fail_calls() {
+    const Watched model;
+    for (const Kind kind : {Kind::plain, Kind::pinned}) add(rules::out_of_memory(call, kind, GiB, {}, model.stacks));
+    add(rules::size_overflow(call, UINT64_MAX));
+    add(rules::capacity({.total_bytes = GiB}, MiB, {}, model.stacks));
+    add(rules::fragmentation(rules::When::peak, {}, {}, {}, {}));
+    add(rules::no_context(call, {}));
+    add(rules::fork_after_init(call, "cuInit", {}));
+    add(rules::capture_conflict(call, {}, true));
+    add(rules::api_error(call, {}));
+  }
+
+  void leak_and_grow() {
+    Watched model;
+    uint64_t line = 0;
+    model.allocate(MiB, model.at(++line));
+    model.memory.close(model.context, 0, {});
+    for (const char* library : {"", "libtorch.so", "/site-packages/cupy/a.so", "xla_cuda_plugin.so", "librmm.so",
                                 "libmwgpu.so", "libtensorflow.so"}) {
-    model.allocate(MiB, model.at(++line, framework));
-  }
-  model.allocate(MiB, model.at(++line));
-  model.allocate(MiB, model.at(++line), Kind::pinned);
-  for (int i = 0; i < 1000; ++i) {
-    for (const Kind kind : {Kind::stream, Kind::event, Kind::graph, Kind::module, Kind::context}) {
-      model.create(kind, model.at(100 + static_cast<uint64_t>(kind)));
+      model.allocate(MiB, model.at(++line, library));
     }
-    model.run_kernels(1);
-  }
-  model.findings.note_cap_reached("call stacks", 1);
-  model.findings.report(rules::api_error({"cudaMemcpy", 1}, {}));
-
-  std::vector<std::string> topics;
-  for (const Finding& finding : model.judge_at_exit()) {
-    if (finding.rule != Rule::fragmentation) topics.push_back(finding.topic);
-  }
-  EXPECT_THAT(topics, testing::UnorderedElementsAre("kept by PyTorch", "kept by CuPy", "kept by JAX", "kept by RMM",
-                                                    "kept by MATLAB", "kept by TensorFlow", "device memory",
-                                                    "pinned host memory", "streams", "events", "graphs", "modules",
-                                                    "contexts", "cap on call stacks", "cudaMemcpy 1"));
-}
-
-std::string product_code() {
-  std::string code;
-  for (const char* folder : {"core", "shim", "reports"}) {
-    for (const auto& file : std::filesystem::recursive_directory_iterator(text(FIXTURES_DIR "/../../{}", folder))) {
-      if (file.path().extension() == ".cpp" || file.path().extension() == ".h")
-        code += read_file(file.path(), MiB).value_or("");
+    model.allocate(MiB, model.at(++line), Kind::pinned);
+    for (int i = 0; i < 1000; ++i) {
+      for (const Kind kind : {Kind::plain, Kind::pinned}) model.allocate(MiB, model.at(100), kind);
+      for (const Kind kind : {Kind::stream, Kind::event, Kind::graph, Kind::module, Kind::context}) {
+        model.create(kind, model.at(101));
+      }
+      model.run_kernels(1);
     }
+    add_all(model.judge_at_exit());
   }
-  return code;
-}
 
-// Many arise only when the driver or the host misbehaves, so they are looked for in the code.
-TEST(FrozenTopics, ThoseWrittenInTheCode) {
+  void exceed_caps() {
+    Watched model;
+    for (size_t i = 0; i <= caps::sites; ++i) model.create(Kind::event, model.at(i));
+    for (size_t i = 0; i <= caps::stacks; ++i) model.at(i);
+    for (size_t i = 0; i <= caps::modules; ++i) model.stacks.add(Module{std::to_string(i)});
+    for (uint32_t i = 0; i <= caps::host_frames; ++i) model.stacks.add(HostFrame{.line = i});
+    for (size_t i = 0; i <= caps::contexts; ++i) model.open(0);
+    const Kernel& busy = model.kernels.add(model.context, {"busy"});
+    for (uint32_t i = 0; i <= caps::configurations_per_kernel; ++i) model.kernels.configuration(busy, {{i}}, {});
+    for (size_t i = 0; i <= caps::kernels; ++i) {
+      const Kernel& kernel = model.kernels.add(model.context, {std::to_string(i)});
+      for (uint32_t x = 0; x <= caps::configurations / caps::kernels; ++x)
+        model.kernels.configuration(kernel, {{x}}, {});
+    }
+    for (size_t i = 0; i <= caps::findings_per_rule; ++i) {
+      model.findings.report({.rule = Rule::leak, .topic = "device memory", .kernel = std::to_string(i)});
+    }
+    const std::string bytes = model.journal.bytes();
+    add_all(parse_journal(bytes).findings);
+    add_all(parse_journal(bytes.substr(0, sizeof(JournalHeader))).findings);
+  }
+
+  const FailedCall call{"cudaMemcpy", invalid_value};
+  std::set<std::string> made;
+};
+
+TEST_F(FrozenTopics, AreThoseThatTheRulesMake) {
+  refuse_launches();
+  misuse_pointers();
+  fail_calls();
+  leak_and_grow();
+  exceed_caps();
+  for (const auto& [name, topic] : topics::all) made.insert(text("topics::{}: {}", name, topic));
+
   const std::string frozen = read_file(FIXTURES_DIR "/topics.txt", MiB).value_or("(no list)");
-  const std::string code = product_code();
-  for (const std::string_view part : split(trim(frozen), '\n')) {
-    EXPECT_NE(code.find(text("\"{}\"", part)), std::string::npos) << part << " is gone, and baselines hold that topic";
+  EXPECT_THAT(made, testing::UnorderedElementsAreArray(split(trim(frozen), '\n')));
+  for (const RuleInfo& info : all_rules) {
+    EXPECT_TRUE(info.rule == Rule::budget || contains(frozen, text("{}:", info.name)))
+        << "make a finding of " << info.name;
   }
 }
 
