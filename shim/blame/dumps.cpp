@@ -9,6 +9,7 @@
 #include <future>
 
 #include "core/file.h"
+#include "core/topics.h"
 #include "shim/platform/background_thread.h"
 #include "shim/platform/errors.h"
 
@@ -97,14 +98,14 @@ void Dumps::start(const std::string& folder, const std::string& file) {
   const std::string problem = folder.empty() ? "there is no output folder" : enable();
   is_on_ = problem.empty();
   if (is_on_) return;
-  findings_.note_gap("dump", "--blame dump was turned off, because " + problem,
-                     "a fault is blamed from progress marks instead");
+  findings_.note_coverage(topics::dump, "--blame dump was turned off, because " + problem,
+                          "a fault is blamed from progress marks instead");
 }
 
 bool Dumps::forbid_cupti() {
   if (!is_on_) return false;
-  findings_.note_gap("dump profiler", "the program's profiler was refused CUPTI, as --blame dump needs",
-                     "profile without --blame dump");
+  findings_.note_coverage(topics::dump_profiler, "the program's profiler was refused CUPTI, as --blame dump needs",
+                          "profile without --blame dump");
   return true;
 }
 

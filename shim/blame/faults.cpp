@@ -1,5 +1,6 @@
 #include "shim/blame/faults.h"
 
+#include "core/rules/kernel_fault.h"
 #include "shim/platform/errors.h"
 #include "shim/platform/modules.h"
 

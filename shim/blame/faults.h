@@ -1,4 +1,6 @@
 #pragma once
+#include "core/rules/kernel_fault.h"
+#include "core/rules/rerun.h"
 #include "shim/track/tracker.h"
 
 namespace cudawatch {

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "core/rules/fragmentation.h"
+#include "core/topics.h"
 #include "shim/platform/errors.h"
 
 namespace cudawatch {
@@ -20,9 +22,9 @@ constexpr uint32_t crowd = 2;
 constexpr uint64_t thinned_interval = 8;
 
 void note_no_marks(FindingLog& findings, std::string_view what, CUresult result) {
-  findings.note_gap("marks",
-                    text("progress marks {} ({}), so a fault will only have suspects", what, error_name(result)),
-                    "--blame sync names the kernel without them");
+  findings.note_coverage(topics::marks,
+                         text("progress marks {} ({}), so a fault will only have suspects", what, error_name(result)),
+                         "--blame sync names the kernel without them");
 }
 
 }  // namespace
@@ -112,7 +114,7 @@ bool Marks::write(OfContext& context, Stream& stream, CUstream handle) {
 // it, and must not find the stream busy again. The caller holds the stream's order lock.
 void Marks::settle(OfContext& context, Stream& stream) {
   const CUstream handle = std::exchange(state_of(stream, context).owed, nullptr);
-  if (handle == nullptr || stream.log.is_idle() || captures_.holds(handle)) return;
+  if (handle == nullptr || stream.log.is_idle() || captures_.contains(handle)) return;
   if (write(context, stream, handle)) stream.log.mark_late(stream.log.last());
 }
 

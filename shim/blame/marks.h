@@ -1,5 +1,6 @@
 #pragma once
 #include "core/options.h"
+#include "core/rules/fragmentation.h"
 #include "shim/track/captures.h"
 
 namespace cudawatch {

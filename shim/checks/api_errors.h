@@ -1,6 +1,6 @@
 #pragma once
 #include "core/model/model.h"
-#include "core/rules/rules.h"
+#include "core/rules/api_error.h"
 #include "shim/track/call.h"
 
 namespace cudawatch {

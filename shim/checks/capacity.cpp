@@ -1,6 +1,8 @@
 #include "shim/checks/capacity.h"
 
 #include "core/process.h"
+#include "core/rules/capacity.h"
+#include "core/rules/device_use.h"
 
 namespace cudawatch {
 namespace {

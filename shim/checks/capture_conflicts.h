@@ -1,5 +1,6 @@
 #pragma once
-#include "core/rules/rules.h"
+#include "core/rules/api_error.h"
+#include "core/rules/misuse.h"
 #include "shim/track/captures.h"
 
 namespace cudawatch {

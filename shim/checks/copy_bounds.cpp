@@ -1,5 +1,7 @@
 #include "shim/checks/copy_bounds.h"
 
+#include "core/rules/pointers.h"
+#include "core/topics.h"
 #include "shim/checks/guard/guards.h"
 
 namespace cudawatch {
@@ -27,8 +29,8 @@ void CopyBounds::before(Call& call, const event::Copy& copy) {
 
 void CopyBounds::after(Call& call, const event::Copy& copy) {
   if (!call.succeeded() && call.result() != CUDA_ERROR_INVALID_VALUE) return;
-  examine(call, "destination", copy.destination);
-  examine(call, "source", copy.source);
+  examine(call, topics::destination, copy.destination);
+  examine(call, topics::source, copy.source);
 }
 
 void CopyBounds::examine(Call& call, std::string_view role, const event::Range& range) {

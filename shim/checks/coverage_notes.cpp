@@ -33,7 +33,7 @@ void CoverageNotes::count(const SkipReason& reason, std::string_view kernel) {
     tally.note = findings_.report(note_of(reason, tally));
     tally.stated = 1;
   } else {
-    findings_.note_gap(reason.topic, {});
+    findings_.note_coverage(reason.topic, {});
   }
 }
 
@@ -50,7 +50,8 @@ bool CircuitBreaker::passes(CUresult result, std::string_view step) {
       is_fatal(result) || result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_DEINITIALIZED;
   // The last is what any call gives inside a stream callback.
   if (!context_is_dead && result != CUDA_ERROR_NOT_PERMITTED && !tripped_.exchange(true)) {
-    findings_.note_gap(check_, text("{} was turned off, because {} failed with {}", check_, step, error_name(result)));
+    findings_.note_coverage(check_,
+                            text("{} was turned off, because {} failed with {}", check_, step, error_name(result)));
   }
   return false;
 }

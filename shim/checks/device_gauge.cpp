@@ -1,5 +1,6 @@
 #include "shim/checks/device_gauge.h"
 
+#include "core/rules/device_use.h"
 #include "shim/platform/nvml.h"
 
 namespace cudawatch {
@@ -33,7 +34,7 @@ std::optional<rules::DeviceUse> DeviceGauge::breakdown(Call& call, CUdevice devi
       use->other_processes = nvml->other_processes;
     }
   }
-  if (use) use->census = memory_.census(device);
+  if (use) use->breakdown = memory_.breakdown(device);
   return use;
 }
 

@@ -1,5 +1,5 @@
 #pragma once
-#include "core/rules/rules.h"
+#include "core/rules/device_use.h"
 #include "shim/checks/memory_limit.h"
 
 namespace cudawatch {

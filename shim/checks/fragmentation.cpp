@@ -1,4 +1,5 @@
 #include "shim/checks/fragmentation.h"
+#include "core/rules/fragmentation.h"
 
 namespace cudawatch {
 
@@ -32,7 +33,7 @@ void Fragmentation::report(Context& context, rules::When when, const Usage& usag
   const auto devices = devices_.lock();
   Device& device = (*devices)[context.record->device];
   if (device.has_failed_a_request) return;
-  Finding finding = rules::fragmentation(when, usage, model_.memory.survey(context), stack,
+  Finding finding = rules::fragmentation(when, usage, model_.memory.block_layout(context), stack,
                                          [&](StackId id) { return model_.stacks.origin(id); });
   finding.context = context.id;
   device.reported_waste = usage.waste_bytes();

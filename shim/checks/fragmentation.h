@@ -1,6 +1,6 @@
 #pragma once
 #include "core/model/model.h"
-#include "core/rules/rules.h"
+#include "core/rules/fragmentation.h"
 #include "shim/platform/locked.h"
 #include "shim/track/call.h"
 

@@ -1,5 +1,5 @@
 #pragma once
-#include "core/rules/rules.h"
+#include "core/rules/pointers.h"
 #include "shim/platform/errors.h"
 #include "shim/platform/modules.h"
 #include "shim/track/call.h"

@@ -1,5 +1,7 @@
 #include "shim/checks/launch_errors.h"
 
+#include "core/rules/api_error.h"
+#include "core/rules/launch.h"
 #include "shim/platform/callback_switches.h"
 #include "shim/platform/errors.h"
 #include "shim/track/kernels.h"
@@ -7,15 +9,15 @@
 namespace cudawatch {
 namespace {
 
-using rules::ErrorFate;
+using rules::ErrorHandling;
 
 constexpr size_t most_unread = 16;
 constexpr uint32_t portable_cluster_blocks = 8;
 
 // <<<...>>> returns nothing, and comes to us as cudaLaunchKernel. Every other launch returns its error.
-ErrorFate first_fate(const Call& call) {
-  if (!cupti::is_active()) return ErrorFate::unknown;
-  return call.api() == "cudaLaunchKernel" ? ErrorFate::unread : ErrorFate::returned;
+ErrorHandling first_fate(const Call& call) {
+  if (!cupti::is_active()) return ErrorHandling::unknown;
+  return call.api() == "cudaLaunchKernel" ? ErrorHandling::unread : ErrorHandling::returned;
 }
 
 rules::LaunchFacts facts_of(const Launch& launch) {
@@ -97,7 +99,7 @@ void LaunchErrors::after(Call& call, const event::RuntimeFailure& failure) {
   }
   // The kernel may have opted in to more shared memory, and cannot be asked.
   facts.device.shared_per_block = std::max(facts.device.shared_per_block, facts.device.shared_per_block_opt_in);
-  bump(context->model.record->refused_launches);
+  add_relaxed(context->model.record->refused_launches);
   report(call, facts, context->model.id);
 }
 
@@ -105,18 +107,20 @@ void LaunchErrors::report(Call& call, const rules::LaunchFacts& facts, ContextId
   std::optional<Finding> finding = rules::refused_launch(facts, call.result());
   if (!finding) return;
   finding->context = context;
-  const ErrorFate fate = first_fate(call);
-  const FindingLog::Handle handle = call.explain(rules::with_fate(*finding, fate));
+  const ErrorHandling fate = first_fate(call);
+  const FindingLog::Handle handle = call.explain(rules::with_error_handling(*finding, fate));
   OfThread& thread = call.thread.get<OfThread>();
-  if (fate != ErrorFate::unread || model_.findings.count_of(handle) != 1 || thread.unread.size() == most_unread) return;
+  if (fate != ErrorHandling::unread || model_.findings.count_of(handle) != 1 || thread.unread.size() == most_unread)
+    return;
   finding->time_ns = model_.journal.touch();
   thread.unread.emplace_back(handle, std::move(*finding));
   thread.has_copied_since = false;
   watch_error_reads();
 }
 
-void LaunchErrors::revise_unread(const OfThread& thread, ErrorFate fate) {
-  for (const auto& [handle, finding] : thread.unread) model_.findings.revise(handle, rules::with_fate(finding, fate));
+void LaunchErrors::revise_unread(const OfThread& thread, ErrorHandling fate) {
+  for (const auto& [handle, finding] : thread.unread)
+    model_.findings.revise(handle, rules::with_error_handling(finding, fate));
 }
 
 void LaunchErrors::after(Call& call, const event::Copy& copy) {
@@ -124,12 +128,12 @@ void LaunchErrors::after(Call& call, const event::Copy& copy) {
   if (thread == nullptr || thread->unread.empty() || thread->has_copied_since || !call.succeeded()) return;
   const std::optional<Buffer> from = copy.source.bytes > 0 ? model_.memory.live_at(copy.source.pointer) : std::nullopt;
   thread->has_copied_since = from && is_on_device(from->kind);
-  if (thread->has_copied_since) revise_unread(*thread, ErrorFate::unread_and_copied);
+  if (thread->has_copied_since) revise_unread(*thread, ErrorHandling::unread_and_copied);
 }
 
 void LaunchErrors::after(Call& call, const event::ReadError&) {
   OfThread& thread = call.thread.get<OfThread>();
-  revise_unread(thread, ErrorFate::read);
+  revise_unread(thread, ErrorHandling::read);
   thread.unread.clear();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 #include "core/model/model.h"
-#include "core/rules/rules.h"
+#include "core/rules/launch.h"
 #include "shim/track/call.h"
 
 namespace cudawatch {
@@ -25,7 +25,7 @@ class LaunchErrors {
   void check(Call& call, const event::Launch& launch);
   void check_max_grid(const Launch& launch);
   void report(Call& call, const rules::LaunchFacts& facts, ContextId context);
-  void revise_unread(const OfThread& thread, rules::ErrorFate fate);
+  void revise_unread(const OfThread& thread, rules::ErrorHandling fate);
 
   Model& model_;
   const std::optional<Dim3> max_grid_;

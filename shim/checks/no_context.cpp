@@ -1,6 +1,6 @@
 #include "shim/checks/no_context.h"
 
-#include "core/rules/rules.h"
+#include "core/rules/misuse.h"
 #include "cupti/subscription.h"
 #include "shim/platform/errors.h"
 

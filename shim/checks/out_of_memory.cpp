@@ -1,5 +1,8 @@
 #include "shim/checks/out_of_memory.h"
 
+#include "core/rules/device_use.h"
+#include "core/rules/fragmentation.h"
+#include "core/rules/out_of_memory.h"
 #include "shim/checks/guard/guards.h"
 
 namespace cudawatch {
@@ -28,7 +31,7 @@ void OutOfMemory::after(Call& call, const event::Allocate& allocate) {
 
 void OutOfMemory::after(Call& call, const event::Failure& failure) {
   if (!failure.is_final || call.is_explained()) return;
-  report(call, holds(call.api(), "Host") ? Kind::pinned : Kind::plain, 0, std::nullopt);
+  report(call, contains(call.api(), "Host") ? Kind::pinned : Kind::plain, 0, std::nullopt);
 }
 
 void OutOfMemory::remember(Call& call, FindingLog::Handle handle, uint64_t bytes) {
@@ -46,7 +49,7 @@ bool OutOfMemory::examine(Call& call, FailedRequest& request, Context* context) 
   if (!use) return false;
   if (context != nullptr && on_device && request.bytes <= use->total_bytes &&
       rules::waste_explains(*use, request.bytes)) {
-    fragmentation_.report(*context, rules::When::failure, use->census.usage, failure.stack);
+    fragmentation_.report(*context, rules::When::failure, use->breakdown.usage, failure.stack);
   }
   Finding& finding = request.finding = rules::out_of_memory(failure, request.kind, request.bytes, *use, model_.stacks);
   if (guards_ != nullptr && on_device)
@@ -67,7 +70,7 @@ void OutOfMemory::report(Call& call, Kind kind, uint64_t bytes, std::optional<CU
   if (call.result() != CUDA_ERROR_OUT_OF_MEMORY) return;
 
   const LiveContext* current = call.known_context();
-  FailedRequest request{.finding = rules::out_of_memory_likeness(kind, call.stack()),
+  FailedRequest request{.finding = rules::out_of_memory_key(kind, call.stack()),
                         .kind = kind,
                         .device = device.value_or(current != nullptr ? current->device : 0),
                         .bytes = bytes};
@@ -75,7 +78,7 @@ void OutOfMemory::report(Call& call, Kind kind, uint64_t bytes, std::optional<CU
   if (context != nullptr && kind != Kind::pinned) model_.memory.note_failure(*context);
 
   // A program that probes for the largest size fails often, and examining a device takes milliseconds.
-  request.handle = model_.findings.repeat_if_settled(request.finding);
+  request.handle = model_.findings.count_if_final(request.finding);
   if (request.handle == nullptr && !examine(call, request, context)) return;
   call.set_explained();
   remember(call, request.handle, bytes);
@@ -97,8 +100,8 @@ void OutOfMemory::note_success(FailedRequests& failed, const NewAllocation& made
       if (const auto last = last_failure_.lock(); last->finding == request.handle) *last = {};
       return true;
     }
-    if (!std::exchange(request.has_next, true)) {
-      finding = rules::with_next_allocation(std::move(finding), made.stack);
+    if (!finding.next_allocation) {
+      finding.next_allocation = made.stack;
       model_.findings.revise(request.handle, finding);
     }
     return false;

@@ -26,8 +26,7 @@ class OutOfMemory {
     Finding finding;
     Kind kind = Kind::plain;
     CUdevice device = 0;
-    uint64_t bytes = 0;     // 0 if unknown, and once another allocation has succeeded
-    bool has_next = false;  // its finding names the allocation that came next
+    uint64_t bytes = 0;  // 0 if unknown, and once another allocation has succeeded
   };
   using FailedRequests = std::vector<FailedRequest>;
 

@@ -1,9 +1,10 @@
 #include "shim/checks/poison.h"
+#include "core/topics.h"
 
 namespace cudawatch {
 namespace {
 
-constexpr SkipReason too_large{"poison managed", "managed buffer was", "managed buffers were",
+constexpr SkipReason too_large{topics::poison_managed, "managed buffer was", "managed buffers were",
                                "not poisoned: filling that much would crowd the device"};
 
 // The pattern keeps to even addresses, wherever the buffer starts and ends.

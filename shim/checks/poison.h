@@ -1,5 +1,6 @@
 #pragma once
 #include "core/model/model.h"
+#include "core/topics.h"
 #include "shim/checks/coverage_notes.h"
 #include "shim/checks/probe/per_context.h"
 #include "shim/checks/probe/side_stream.h"
@@ -11,7 +12,7 @@ namespace cudawatch {
 class Poison {
  public:
   explicit Poison(Model& model)
-      : stacks_(model.stacks), skipped_(model.findings), breaker_(model.findings, "--poison") {}
+      : stacks_(model.stacks), skipped_(model.findings), breaker_(model.findings, topics::poison_off) {}
 
   void after(Call& call, const event::Allocate& allocate);
   void on(const event::ContextClosing& closing);

@@ -1,4 +1,5 @@
 #pragma once
+#include "core/topics.h"
 #include "shim/track/call.h"
 
 namespace cudawatch {
@@ -18,8 +19,8 @@ class UnwrappedCalls {
  private:
   void note() {
     if (has_noted_.load(std::memory_order_relaxed) || has_noted_.exchange(true)) return;
-    findings_.note_gap(
-        "wrappers",
+    findings_.note_coverage(
+        topics::wrappers,
         "some calls were seen only through CUPTI, since the library was not preloaded or their caller was loaded with "
         "RTLD_DEEPBIND; they get no progress marks, --memory-limit or deep checks",
         "use LD_PRELOAD or `cudawatch run`; where that is not enough, --blame sync names a kernel that faults");

@@ -1,5 +1,6 @@
 #include "shim/checks/use_after_free.h"
 
+#include "core/rules/use_after_free.h"
 #include "shim/checks/guard/guards.h"
 #include "shim/platform/modules.h"
 
@@ -52,7 +53,7 @@ void UseAfterFree::check(const Launch& launch, CUstream stream, std::optional<St
 }
 
 [[gnu::noinline]] void UseAfterFree::check(const Launch& launch, CUstream stream, std::optional<StackId> graph_stack,
-                                           rules::StalePointer stale) {
+                                           rules::FreedPointer stale) {
   const std::optional<Buffer> buffer = freed_buffer_at(stale.pointer);
   if (!buffer) return;
   stale.buffer = *buffer;

@@ -1,6 +1,6 @@
 #pragma once
 #include "core/model/model.h"
-#include "core/rules/rules.h"
+#include "core/rules/use_after_free.h"
 #include "shim/track/call.h"
 
 namespace cudawatch {
@@ -22,7 +22,7 @@ class UseAfterFree {
  private:
   // `graph_stack` is that of the replay, if the launch is part of a graph.
   void check(const Launch& launch, CUstream stream, std::optional<StackId> graph_stack);
-  void check(const Launch& launch, CUstream stream, std::optional<StackId> graph_stack, rules::StalePointer stale);
+  void check(const Launch& launch, CUstream stream, std::optional<StackId> graph_stack, rules::FreedPointer stale);
 
   Model& model_;
   const Guards* guards_;

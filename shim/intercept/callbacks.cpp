@@ -25,7 +25,7 @@ constexpr std::string_view witnesses[] = {"cuInit", "cuDevicePrimaryCtxRetain", 
                                           "cuModuleGetFunction"};
 
 bool holds_any(std::string_view name, std::span<const std::string_view> parts) {
-  return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) { return holds(name, part); });
+  return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) { return contains(name, part); });
 }
 
 void on_runtime_callback(Thread& thread, const cupti::Event& callback) {

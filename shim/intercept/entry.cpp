@@ -1,5 +1,6 @@
 #include "shim/intercept/entry.h"
 
+#include "core/rules/api_error.h"
 #include "shim/intercept/sources.h"
 #include "shim/platform/errors.h"
 #include "shim/process/lifetime.h"

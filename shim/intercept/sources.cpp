@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "core/topics.h"
 #include "shim/intercept/callbacks.h"
 #include "shim/platform/callback_switches.h"
 #include "shim/platform/log.h"
@@ -48,10 +49,10 @@ std::vector<std::string> cupti_libraries() {
 }
 
 void note_no_cupti(Watch& watch, std::string_view what) {
-  watch.model.findings.note_gap("cupti",
-                                text("{}, so errors that never reach the driver and calls that bypass the wrappers "
-                                     "are not seen, and findings may name the driver's call instead of the runtime's",
-                                     what));
+  watch.model.findings.note_coverage(
+      topics::cupti, text("{}, so errors that never reach the driver and calls that bypass the wrappers "
+                          "are not seen, and findings may name the driver's call instead of the runtime's",
+                          what));
 }
 
 void cover_bypasses() {

@@ -122,7 +122,7 @@ std::vector<Definition> definitions_of(const char* name, const void* caller) {
 }
 
 bool names_symbol(const dl_phdr_info& module, std::string_view name) {
-  return holds(DynamicSection(module).strings(), std::string(name) + '\0');
+  return contains(DynamicSection(module).strings(), std::string(name) + '\0');
 }
 
 }  // namespace cudawatch

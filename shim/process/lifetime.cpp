@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "core/rules/api_error.h"
+#include "core/rules/misuse.h"
 #include "shim/platform/log.h"
 #include "shim/process/identity.h"
 
@@ -47,8 +49,8 @@ Watch& open_watch() {
 
 // A child's destructors and garbage collector tidy up what it inherited, to no effect and no harm.
 bool only_tidies(std::string_view api) {
-  return holds(api, "Free") || holds(api, "Destroy") || holds(api, "Release") || holds(api, "Unload") ||
-         holds(api, "Unregister") || holds(api, "Reset") || holds(api, "SetDevice");
+  return contains(api, "Free") || contains(api, "Destroy") || contains(api, "Release") || contains(api, "Unload") ||
+         contains(api, "Unregister") || contains(api, "Reset") || contains(api, "SetDevice");
 }
 
 }  // namespace
@@ -76,7 +78,7 @@ bool note_cuda_started(std::string_view api) {
 bool is_forked_after_cuda() { return forked; }
 
 void report_call_after_fork(Thread& thread, std::string_view api, int code) {
-  if (code != not_initialized || stopped || rules::only_asks(api) || only_tidies(api)) return;
+  if (code != not_initialized || stopped || rules::is_query(api) || only_tidies(api)) return;
   Watch& watch = open_watch();
   if (fork_finding != nullptr) return watch.model.findings.fold_later_error(fork_finding);
   const FailedCall call{api, code, "CUDA_ERROR_NOT_INITIALIZED", watch.tracker.stacks.current(thread)};

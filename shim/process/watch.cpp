@@ -1,5 +1,7 @@
 #include "shim/process/watch.h"
 
+#include "core/rules/api_error.h"
+#include "core/rules/rerun.h"
 #include "shim/platform/log.h"
 #include "shim/process/exit.h"
 
@@ -49,7 +51,7 @@ void Watch::take_last_look() {
 void Watch::finish() {
   dumps.stop();
   fragmentation_.settle_peak();
-  model.memory.draw_peaks();
+  model.memory.save_peak_maps();
 }
 
 }  // namespace cudawatch

@@ -66,8 +66,8 @@ class Watch {
   template <class Use>
   [[gnu::always_inline]] void with_parts(Use use) {
     // These judge what has happened. A failure is offered to them from the last to the first.
-    use(api_errors_, no_context_, capture_conflicts_, out_of_memory_, capacity_, fragmentation_, invalid_frees_,
-        launch_errors_, unwrapped_calls_, poison_,
+    use(poison_, api_errors_, no_context_, capture_conflicts_, out_of_memory_, capacity_, fragmentation_,
+        invalid_frees_, launch_errors_, unwrapped_calls_,
         // These describe a launch, and hold its stream while the rest see it.
         tracker.launches, tracker.graphs, tracker.kernels, faults, use_after_free_, copy_bounds_,
         // A free leaves the model before the options act on it, and an allocation enters it after.

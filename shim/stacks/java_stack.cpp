@@ -6,8 +6,8 @@
 #include <span>
 
 #include "core/hash.h"
+#include "core/unicode.h"
 #include "shim/stacks/java_runtime.h"
-#include "shim/stacks/utf8.h"
 
 namespace cudawatch::hosts {
 namespace {

@@ -4,9 +4,9 @@
 #include <memory>
 #include <string_view>
 
+#include "core/unicode.h"
 #include "shim/platform/module_symbols.h"
 #include "shim/platform/modules.h"
-#include "shim/stacks/utf8.h"
 
 namespace cudawatch::hosts {
 namespace {

@@ -1,5 +1,6 @@
 #include "shim/stacks/stacks.h"
 
+#include "core/topics.h"
 #include "shim/platform/modules.h"
 #include "shim/stacks/unwinder.h"
 
@@ -28,7 +29,8 @@ void Stacks::look_for_hosts() {
   const NoFork no_fork;
   std::string trouble = hosts::discover();
   loads_seen_ = loads;
-  if (!trouble.empty() && !told_of_host_.exchange(true)) model_.findings.note_gap("host frames", std::move(trouble));
+  if (!trouble.empty() && !told_of_host_.exchange(true))
+    model_.findings.note_coverage(topics::host_frames, std::move(trouble));
 }
 
 std::vector<hosts::MergedFrame> Stacks::frames() {

@@ -35,7 +35,7 @@ void Allocations::before(Call& call, event::Allocate& allocate) {
   allocate.context = call.place(*allocate.stream).context.get();
   // What a capture allocates belongs to the graph, and exists only while that runs.
   allocate.is_tracked = allocate.context != nullptr && allocate.created != nullptr && allocate.bytes > 0 &&
-                        !captures_.holds(*allocate.stream);
+                        !captures_.contains(*allocate.stream);
   if (!allocate.is_tracked) return;
   allocate.device = allocate.context->device;
   allocate.names_pool = allocate.pool != nullptr;
@@ -83,7 +83,7 @@ void Allocations::count(Call& call, event::Allocate& allocate) {
 
 // A free in a capture is the graph's own, of memory that the graph allocates.
 bool Allocations::is_tracked(const event::Free& free) const {
-  return free.pointer != 0 && !(free.stream && captures_.holds(*free.stream));
+  return free.pointer != 0 && !(free.stream && captures_.contains(*free.stream));
 }
 
 std::optional<AllocationRecord> Allocations::release(Call& call, const event::Free& free) {

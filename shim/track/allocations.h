@@ -1,5 +1,5 @@
 #pragma once
-#include "core/rules/rules.h"
+#include "core/rules/kernel_fault.h"
 #include "shim/track/captures.h"
 #include "shim/track/contexts.h"
 #include "shim/track/pools.h"

@@ -22,7 +22,7 @@ void Captures::after(Call& call, const event::BeginCapture& begin, bool is_new) 
 }
 
 void Captures::after(Call& call, const event::EndCapture& ending) {
-  if (!call.succeeded() && holds(ending.stream)) return;
+  if (!call.succeeded() && contains(ending.stream)) return;
   const std::optional<Capture> capture = end(ending.stream, call.thread);
   if (!call.succeeded() && capture && capture->conflict != nullptr) call.fold_into(capture->conflict);
 }
@@ -35,7 +35,7 @@ std::optional<Captures::Capture> Captures::end(CUstream stream, const Thread& th
   return ended ? std::optional(ended.mapped()) : std::nullopt;
 }
 
-bool Captures::holds(CUstream stream) const {
+bool Captures::contains(CUstream stream) const {
   if (!any()) return false;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return driver.cuStreamIsCapturing(stream, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||

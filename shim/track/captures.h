@@ -27,7 +27,7 @@ class Captures {
 
   // Asks the driver, since a stream joins a capture by waiting for an event. True also for the legacy stream while
   // it may not be used.
-  bool holds(CUstream stream) const;
+  bool contains(CUstream stream) const;
 
   // The capture that a call on this thread most likely ran into.
   std::optional<Capture> nearest(const Thread& thread) const;

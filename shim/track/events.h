@@ -125,7 +125,7 @@ struct Allocate {
   LiveContext* context = nullptr;
   Context* counted_in = nullptr;
   NewAllocation made;
-  Growth growth;
+  UsageChange growth;
 
   bool made_device_buffer() const { return counted_in != nullptr && is_on_device(kind) && !is_handle; }
 };
@@ -190,7 +190,7 @@ struct HostCallback {
 
 // A call that may wait for the device, or find that it need not.
 struct Synchronize {
-  LiveContext* waited_in = nullptr;  // set if it did
+  std::optional<uint32_t> waited_in;  // the serial of the context, if it did
 };
 struct SynchronizeStream : Synchronize {
   CUstream stream;

@@ -1,4 +1,5 @@
 #include "shim/track/graphs.h"
+#include "core/topics.h"
 
 namespace cudawatch {
 namespace {
@@ -67,8 +68,8 @@ void Graphs::read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into) {
       model_.memory.forget_freed(allocation.dptr, allocation.bytesize);
     } else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
       into.has_unseen_kernels = true;
-      model_.findings.note_gap("conditional nodes",
-                               "kernels inside a graph's conditional nodes are not counted or checked");
+      model_.findings.note_coverage(topics::conditional_nodes,
+                                    "kernels inside a graph's conditional nodes are not counted or checked");
     }
   }
 }
@@ -150,7 +151,7 @@ void Graphs::after(Call&, const event::LaunchGraph& launch, OrderLock) {
   if (!launch.runs) return;
   const std::shared_ptr<const Graph> graph = std::move(launch.work->graph);
   if (!launch.accepted) return;
-  bump(launch.place->context->model.record->graph_launches);
+  add_relaxed(launch.place->context->model.record->graph_launches);
   for (const Graph::Tally& each : graph->tallies)
     KernelTable::count(*each.kernel, each.configuration, true, each.times);
 }

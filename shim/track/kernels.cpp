@@ -1,4 +1,5 @@
 #include "shim/track/kernels.h"
+#include "core/topics.h"
 
 namespace cudawatch {
 namespace {
@@ -111,8 +112,9 @@ std::pair<const Kernel*, bool> Kernels::find_or_learn(Call& call, const LiveCont
     description.parameters = parameters_of(resolved.function);
   }
   if (driver.cuFuncGetParamInfo.address == nullptr) {
-    model_.findings.note_gap(
-        "old driver", "this driver is older than CUDA 12.4, so kernels' arguments, and some names, cannot be read");
+    model_.findings.note_coverage(
+        topics::old_driver,
+        "this driver is older than CUDA 12.4, so kernels' arguments, and some names, cannot be read");
   }
   const Kernel* kernel = &model_.kernels.add(context.model, description);
   if (resolved.function != nullptr) (*known_.lock())[context.serial][given] = kernel;

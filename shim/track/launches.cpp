@@ -12,7 +12,7 @@ void locate(Call& call, event::Submit& submit, const Captures& captures) {
   submit.work = &call.thread.get<Submission>();
   submit.work->launch.stack = call.stack();
   submit.work->marked = false;
-  submit.runs = !captures.holds(submit.stream);
+  submit.runs = !captures.contains(submit.stream);
 }
 
 OrderLock take_turn(event::Submit& submit) {

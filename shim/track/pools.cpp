@@ -57,7 +57,7 @@ void Pools::after(Call& call, const event::Free& free) {
 }
 
 void Pools::after(Call&, const event::Synchronize& wait) {
-  if (wait.waited_in != nullptr) refresh();
+  if (wait.waited_in) refresh();
 }
 
 // A pool's handle may not outlive its device's primary context.

@@ -12,7 +12,7 @@ bool relies_on_waits(const LiveContext& context) { return context.has_unmarked_w
 
 void finish(const StreamRef& place, uint64_t sequence, event::Synchronize& wait) {
   if (relies_on_waits(*place.context)) place.stream->log.finish_up_to(sequence);
-  wait.waited_in = place.context.get();
+  wait.waited_in = place.context->serial;
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ Streams::Position Streams::position_of(Call& call, CUstream stream) {
 void Streams::after(Call& call, const event::Record& record, Position position) {
   if (position.place == nullptr || !call.succeeded()) return;
   // An event in a capture stands for no work that is running.
-  if (captures_.holds(record.stream)) return registry_.remove(record.event);
+  if (captures_.contains(record.stream)) return registry_.remove(record.event);
   registry_.record(record.event, {*position.place, position.sequence});
 }
 
@@ -81,7 +81,7 @@ void Streams::after(Call& call, event::Synchronize& wait, Position position) {
 void Streams::after(Call& call, const event::Wait& wait, Recorded recorded) {
   if (!recorded || !call.succeeded()) return;
   const StreamRef& place = call.place(wait.stream);
-  if (place.context != recorded->where.context || captures_.holds(wait.stream)) return;
+  if (place.context != recorded->where.context || captures_.contains(wait.stream)) return;
   place.stream->log.wait_for({&recorded->where.stream->log, recorded->sequence});
 }
 
@@ -90,15 +90,21 @@ void Streams::after(Call& call, event::SynchronizeEvent& wait, Recorded recorded
 }
 
 Streams::Everything Streams::before(Call& call, const event::SynchronizeContext& wait) {
-  LiveContext* context = wait.handle != nullptr ? registry_.find(wait.handle).get() : call.known_context();
-  if (context == nullptr || !relies_on_waits(*context)) return {context};
-  return {context, context->positions()};
+  Everything everything;
+  if (wait.handle != nullptr) {
+    everything.context = registry_.find(wait.handle);
+  } else if (LiveContext* current = call.known_context()) {
+    everything.context = current->shared_from_this();
+  }
+  if (everything.context && relies_on_waits(*everything.context))
+    everything.positions = everything.context->positions();
+  return everything;
 }
 
 void Streams::after(Call& call, event::SynchronizeContext& wait, Everything everything) {
   if (!call.succeeded()) return;
   for (const auto& [stream, sequence] : everything.positions) stream->log.finish_up_to(sequence);
-  wait.waited_in = everything.context;
+  if (everything.context) wait.waited_in = everything.context->serial;
 }
 
 }  // namespace cudawatch

@@ -34,7 +34,7 @@ class Streams {
   void after(Call& call, event::SynchronizeEvent& wait, Recorded recorded);
 
   struct Everything {
-    LiveContext* context = nullptr;
+    ContextRef context;
     LiveContext::Positions positions;
   };
   Everything before(Call& call, const event::SynchronizeContext& wait);

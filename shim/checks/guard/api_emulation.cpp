@@ -1,4 +1,5 @@
 #include "shim/checks/guard/api_emulation.h"
+#include "core/topics.h"
 
 namespace cudawatch {
 namespace {
@@ -80,7 +81,7 @@ void ApiEmulation::after(Call& call, const event::CreateTexture& create) {
   Finding finding =
       make_finding(Rule::coverage, "a texture was refused, because --guard aligned its buffer too loosely",
                    text("rerun with --guard-align {}", texture_alignment));
-  finding.topic = "guard texture";
+  finding.topic = topics::guard_texture;
   finding.stack = call.stack();
   finding.stack_label = "called";
   call.explain(std::move(finding));

@@ -1,4 +1,5 @@
 #include "shim/checks/guard/canaries.h"
+#include "core/rules/kernel_fault.h"
 
 #include <algorithm>
 

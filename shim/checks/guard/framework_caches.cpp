@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "core/framework_caches.h"
+#include "core/topics.h"
 
 namespace cudawatch {
 namespace {
@@ -20,14 +21,14 @@ constexpr CacheNote cache_note(Library framework, std::string_view topic, std::s
 }
 
 constexpr CacheNote cache_notes[] = {
-    cache_note(Library::pytorch, "guard cache pytorch", "for PyTorch, set PYTORCH_NO_CUDA_MEMORY_CACHING=1"),
-    cache_note(Library::jax, "guard cache jax", "for JAX, set XLA_PYTHON_CLIENT_ALLOCATOR=platform"),
-    cache_note(Library::tensorflow, "guard cache tensorflow", "for TensorFlow, set TF_GPU_ALLOCATOR=cuda_malloc"),
-    cache_note(Library::cupy, "guard cache cupy",
+    cache_note(Library::pytorch, topics::guard_cache_pytorch, "for PyTorch, set PYTORCH_NO_CUDA_MEMORY_CACHING=1"),
+    cache_note(Library::jax, topics::guard_cache_jax, "for JAX, set XLA_PYTHON_CLIENT_ALLOCATOR=platform"),
+    cache_note(Library::tensorflow, topics::guard_cache_tensorflow, "for TensorFlow, set TF_GPU_ALLOCATOR=cuda_malloc"),
+    cache_note(Library::cupy, topics::guard_cache_cupy,
                "for CuPy, call cupy.cuda.set_allocator(None), if the program does not"),
-    cache_note(Library::rmm, "guard cache rmm",
+    cache_note(Library::rmm, topics::guard_cache_rmm,
                "for RMM, use a cuda_memory_resource with no pool, if the program does not"),
-    cache_note(Library::matlab, "guard cache matlab",
+    cache_note(Library::matlab, topics::guard_cache_matlab,
                "for MATLAB, set gpuDevice's CachePolicy to \"minimum\", if it is not"),
 };
 

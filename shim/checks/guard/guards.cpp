@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/journal/format.h"
+#include "core/topics.h"
 
 namespace cudawatch {
 namespace {
@@ -18,17 +19,17 @@ constexpr SkipReason unguarded(std::string_view topic, std::string_view what, st
 }
 
 constexpr SkipReason no_support =
-    unguarded("guard support", "went unguarded: the device has no virtual memory management");
-constexpr SkipReason in_capture = unguarded("guard capture", "went unguarded: a stream was being captured");
+    unguarded(topics::guard_support, "went unguarded: the device has no virtual memory management");
+constexpr SkipReason in_capture = unguarded(topics::guard_capture, "went unguarded: a stream was being captured");
 constexpr SkipReason uses_ipc =
-    unguarded("guard ipc", "went unguarded: the program uses CUDA IPC, which needs plain allocations",
+    unguarded(topics::guard_ipc, "went unguarded: the program uses CUDA IPC, which needs plain allocations",
               "compute-sanitizer can check such a program");
 constexpr SkipReason short_of_memory =
-    unguarded("guard memory", "went unguarded: too little memory was free to give each pages of its own",
+    unguarded(topics::guard_memory, "went unguarded: too little memory was free to give each pages of its own",
               "run a smaller problem, or use compute-sanitizer");
 constexpr SkipReason frees_pending =
-    unguarded("guard behind", "went unguarded: the device had yet to reach the frees of too many others");
-constexpr SkipReason turned_off = unguarded("guard failure", "went unguarded after --guard was turned off");
+    unguarded(topics::guard_behind, "went unguarded: the device had yet to reach the frees of too many others");
+constexpr SkipReason turned_off = unguarded(topics::guard_failure, "went unguarded after --guard was turned off");
 
 // After the stream's work so far or, without a stream, the context's.
 CUresult record_event(CUcontext context, std::optional<CUstream> stream, CUevent& event) {
@@ -72,8 +73,8 @@ CUresult wait_as_a_free_does() {
 
 Guards::Guards(Probing& probing)
     : probing_(probing),
-      breaker_(probing.model.findings, "--guard"),
-      canary_breaker_(probing.model.findings, "the checking of canaries") {}
+      breaker_(probing.model.findings, topics::guard_off),
+      canary_breaker_(probing.model.findings, topics::canaries_off) {}
 
 bool Guards::OfContext::holds_too_much() {
   const auto all = pending_frees.lock();
@@ -96,7 +97,7 @@ GuardedRef Guards::mapped_at(CUdeviceptr pointer) const {
 
 GuardedRef Guards::live_at(CUdeviceptr pointer) const {
   GuardedRef guarded = mapped_at(pointer);
-  return guarded && !guarded->freed && guarded->buffer.holds(pointer) ? guarded : nullptr;
+  return guarded && !guarded->freed && guarded->buffer.contains(pointer) ? guarded : nullptr;
 }
 
 bool Guards::owns(CUdeviceptr pointer) const {
@@ -352,7 +353,7 @@ void Guards::after(Call& call, const event::Submit& submit) {
 }
 
 void Guards::after(Call&, const event::Synchronize& wait) {
-  const auto state = wait.waited_in != nullptr ? contexts_.find(wait.waited_in->serial) : nullptr;
+  const auto state = wait.waited_in ? contexts_.find(*wait.waited_in) : nullptr;
   if (!state) return;
   state->canaries.collect();
   if (state->pending_frees.lock()->empty()) return;
@@ -411,7 +412,7 @@ void Guards::grant_access(CUdevice owner, CUdevice peer) {
 }
 
 CUresult Guards::share(Guarded& guarded, CUipcMemHandle& handle) {
-  static constexpr SkipReason shared{"guard shared", "guarded buffer was", "guarded buffers were",
+  static constexpr SkipReason shared{topics::guard_shared, "guarded buffer was", "guarded buffers were",
                                      "shared by IPC, with a handle that only a process under --guard can open",
                                      "run the processes that open it under cudawatch too"};
   const CUresult result = exports_.offer(guarded, handle);

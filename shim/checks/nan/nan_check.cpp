@@ -1,4 +1,6 @@
 #include "shim/checks/nan/nan_check.h"
+#include "core/rules/non_finite.h"
+#include "core/topics.h"
 
 #include <algorithm>
 
@@ -14,26 +16,26 @@ constexpr SkipReason unchecked(std::string_view topic, std::string_view what, st
 }
 
 constexpr SkipReason no_signature =
-    unchecked("nan signature", "had buffers that --check-nan could not check: no signature gives their types",
+    unchecked(topics::nan_signature, "had buffers that --check-nan could not check: no signature gives their types",
               "name the arguments' types, as in --nan-types KERNEL=f32,-,f64");
 constexpr SkipReason untyped = unchecked(
-    "nan types", "had buffers that --check-nan could not check: they were passed as or in a struct, or as void*",
+    topics::nan_types, "had buffers that --check-nan could not check: they were passed as or in a struct, or as void*",
     "--nan-types KERNEL=TYPE,... gives a type to all the pointers in an argument");
 constexpr SkipReason out_of_reach =
-    unchecked("nan reach",
+    unchecked(topics::nan_reach,
               "had buffers that --check-nan could not check: on the host, in another context, "
               "in no allocation that was seen, or past the first 16");
 constexpr SkipReason in_graph =
-    unchecked("nan graph", "of a graph went unchecked by --check-nan", "run without graphs");
+    unchecked(topics::nan_graph, "of a graph went unchecked by --check-nan", "run without graphs");
 constexpr SkipReason behind =
-    unchecked("nan behind", "went unchecked by --check-nan, because the device was too far behind");
+    unchecked(topics::nan_behind, "went unchecked by --check-nan, because the device was too far behind");
 constexpr SkipReason after_finding =
-    unchecked("nan stopped", "went unchecked by --check-nan after its first finding, since NaNs spread",
+    unchecked(topics::nan_stopped, "went unchecked by --check-nan after its first finding, since NaNs spread",
               "if that kernel is right, leave it out with --nan-kernels '!NAME'");
 constexpr SkipReason passed_on = unchecked(
-    "nan passed on", "went unblamed by --check-nan, for adding NaNs while given some after an earlier finding");
+    topics::nan_passed_on, "went unblamed by --check-nan, for adding NaNs while given some after an earlier finding");
 constexpr SkipReason replaced =
-    unchecked("nan replaced", "went unblamed by --check-nan, for computing NaNs where the buffer had held others",
+    unchecked(topics::nan_replaced, "went unblamed by --check-nan, for computing NaNs where the buffer had held others",
               "if the buffer was uninitialised, add --poison, which tells the two apart");
 
 // A kernel may be given a pointer that it never follows, so ours must make sure for itself.
@@ -208,7 +210,7 @@ void NanCheck::judge(const Probe& probe, const Reading& before, const Reading& a
 }
 
 void NanCheck::after(Call&, const event::Synchronize& wait) {
-  if (const auto probes = wait.waited_in != nullptr ? probes_.find(wait.waited_in->serial) : nullptr) probes->collect();
+  if (const auto probes = wait.waited_in ? probes_.find(*wait.waited_in) : nullptr) probes->collect();
 }
 
 void NanCheck::on(const event::Exiting& exiting) {

@@ -1,4 +1,5 @@
 #pragma once
+#include "core/topics.h"
 #include "shim/checks/nan/nan_verdict.h"
 #include "shim/checks/probe/contested_finding.h"
 #include "shim/checks/probe/probes.h"
@@ -20,7 +21,7 @@ class NanCheck {
   static constexpr const char* ptx = scan::ptx;
   static constexpr const char* kernel_name = scan::kernel_name;
 
-  explicit NanCheck(Probing& probing) : probing_(probing), breaker_(probing.model.findings, "--check-nan") {}
+  explicit NanCheck(Probing& probing) : probing_(probing), breaker_(probing.model.findings, topics::check_nan_off) {}
 
   void after(Call& call, const event::Allocate& allocate);
   void before(Call& call, const event::Free& free);

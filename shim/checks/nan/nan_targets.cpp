@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/kernel_name.h"
+#include "core/wildcard.h"
 
 namespace cudawatch {
 namespace {
@@ -11,13 +12,7 @@ using Role = Target::Role;
 
 // Whether the name holds the pattern's pieces in order.
 bool holds_pattern(std::string_view name, std::string_view pattern) {
-  size_t at = 0;
-  for (const std::string_view piece : split(pattern, '*')) {
-    at = name.find(piece, at);
-    if (at == std::string_view::npos) return false;
-    at += piece.size();
-  }
-  return true;
+  return matches_wildcard(text("*{}*", pattern), std::string(name));
 }
 
 bool is_chosen(std::string_view name, const std::vector<std::string>& patterns) {

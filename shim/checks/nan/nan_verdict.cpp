@@ -1,4 +1,5 @@
 #include "shim/checks/nan/nan_verdict.h"
+#include "core/rules/non_finite.h"
 
 namespace cudawatch {
 namespace {

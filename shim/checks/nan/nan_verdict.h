@@ -1,5 +1,5 @@
 #pragma once
-#include "core/rules/rules.h"
+#include "core/rules/non_finite.h"
 #include "shim/checks/nan/nan_targets.h"
 #include "shim/checks/nan/scan_kernel.h"
 

@@ -1,6 +1,8 @@
 #pragma once
 #include <shared_mutex>
 
+#include "core/rules/rerun.h"
+#include "core/topics.h"
 #include "shim/checks/coverage_notes.h"
 #include "shim/track/tracker.h"
 
@@ -18,7 +20,7 @@ struct Probing {
 
   void before(Call&, const event::Submit& submit) {
     static constexpr SkipReason stream_held{
-        "deep order", "launch", "launches",
+        topics::deep_order, "launch", "launches",
         "went unchecked by the deep checks, because another thread held the stream for too long"};
     if (submit.runs && !submit.is_in_order) skipped.count(stream_held);
   }

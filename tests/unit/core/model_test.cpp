@@ -295,7 +295,10 @@ TEST(FindingLog, StopsRewordingAFindingButNotJudgingIt) {
 // ---- Streams and suspects ----
 
 struct Stream : StreamLog {
-  explicit Stream(StreamKind of_kind = StreamKind::non_blocking) : StreamLog(&gpu_mark) { kind = of_kind; }
+  explicit Stream(StreamKind of_kind = StreamKind::non_blocking) {
+    kind = of_kind;
+    count_marks_at(&gpu_mark);
+  }
   uint32_t gpu_mark = 0;
 };
 
@@ -352,7 +355,7 @@ TEST_F(Suspicion, SkipsRefusedLaunches) {
 }
 
 TEST_F(Suspicion, WithoutMarksListsEachPlaceSinceTheLastSynchronisation) {
-  StreamLog plain(nullptr);
+  StreamLog plain;
   plain.finish_up_to(submit(plain, 1, false));
   for (const uint64_t line : {2, 3, 2, 3}) submit(plain, line, false);
   EXPECT_THAT(suspect_lines({&plain}), ElementsAre(2, 3));

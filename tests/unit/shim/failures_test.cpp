@@ -1,4 +1,6 @@
 // The checks that explain a call's failure.
+#include "core/rules/launch.h"
+#include "core/rules/rerun.h"
 #include "shim/blame/faults.h"
 #include "shim/checks/api_errors.h"
 #include "shim/checks/capture_conflicts.h"
@@ -77,9 +79,9 @@ struct LaunchErrorsTest : PartTest<LaunchErrors, Place::judge> {
   void begin(std::optional<Dim3> max_grid = {}) { start(model, max_grid); }
 
   // The finding as it would be with that fate, so that no wording is repeated here.
-  void expect_fate(rules::ErrorFate fate) const {
+  void expect_fate(rules::ErrorHandling fate) const {
     ASSERT_THAT(labels(), ElementsAre("error launch-grid"));
-    EXPECT_EQ(findings()[0].notes, rules::with_fate({}, fate).notes);
+    EXPECT_EQ(findings()[0].notes, rules::with_error_handling({}, fate).notes);
   }
 
   static constexpr Dim3 too_tall{1, 65536, 1};
@@ -88,7 +90,7 @@ struct LaunchErrorsTest : PartTest<LaunchErrors, Place::judge> {
 TEST_F(LaunchErrorsTest, CannotTellTheFateWithoutCupti) {
   begin();
   EXPECT_TRUE(run_on(0, too_tall).is_explained);
-  expect_fate(rules::ErrorFate::unknown);
+  expect_fate(rules::ErrorHandling::unknown);
 }
 
 TEST_F(LaunchErrorsTest, ADriverLaunchReturnsItsError) {
@@ -96,7 +98,7 @@ TEST_F(LaunchErrorsTest, ADriverLaunchReturnsItsError) {
   has_cupti = true;
   run_on(0, too_tall);
   send(event::ReadError());
-  expect_fate(rules::ErrorFate::returned);
+  expect_fate(rules::ErrorHandling::returned);
 }
 
 TEST_F(LaunchErrorsTest, FollowsASilentErrorUntilItIsRead) {
@@ -107,11 +109,11 @@ TEST_F(LaunchErrorsTest, FollowsASilentErrorUntilItIsRead) {
   run_on(buffer, too_tall);
   thread->runtime = {};
   send(event::Copy{{}, {buffer, 64}, {}, CU_STREAM_LEGACY});
-  expect_fate(rules::ErrorFate::unread);
+  expect_fate(rules::ErrorHandling::unread);
   send(event::Copy{{}, {}, {buffer, 64}, CU_STREAM_LEGACY});
-  expect_fate(rules::ErrorFate::unread_and_copied);
+  expect_fate(rules::ErrorHandling::unread_and_copied);
   send(event::ReadError());
-  expect_fate(rules::ErrorFate::read);
+  expect_fate(rules::ErrorHandling::read);
 }
 
 TEST_F(LaunchErrorsTest, DoesNotBlameTheShapeForAnEarlierFault) {

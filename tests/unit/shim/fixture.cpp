@@ -1,6 +1,7 @@
 #include "tests/unit/shim/fixture.h"
 
 #include "core/journal/reader.h"
+#include "core/rules/rerun.h"
 
 // The linker puts this in cupti::is_active()'s place, since a process can subscribe only once.
 extern "C" bool __wrap__ZN9cudawatch5cupti9is_activeEv() { return cudawatch::test::has_cupti; }

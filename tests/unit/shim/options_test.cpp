@@ -1,6 +1,7 @@
 // The options that act on the GPU.
 #include <cmath>
 
+#include "core/rules/rerun.h"
 #include "shim/checks/guard/api_emulation.h"
 #include "shim/checks/memory_limit.h"
 #include "shim/checks/nan/nan_check.h"
