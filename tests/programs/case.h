@@ -29,12 +29,12 @@ inline const char* program_path = "";
 inline long case_number() { return std::atol(case_argument); }
 
 // A case states what CUDA returns. That holds the simulator to the GPU, and cudawatch to doing no harm.
-inline bool contains(long long got, long long expected, const char* what, const char* file, int line) {
+inline bool holds(long long got, long long expected, const char* what, const char* file, int line) {
   if (got != expected)
     std::fprintf(stderr, "%s:%d: unexpected: %s is %lld, not %lld\n", file, line, what, got, expected);
   return got == expected;
 }
 
 // Carries on after a mismatch, so that one run on a GPU shows them all.
-#define EXPECT(value, expected) contains((long long)(value), (long long)(expected), #value, __FILE__, __LINE__)
-#define OK(call) contains((long long)(call), 0, #call, __FILE__, __LINE__)
+#define EXPECT(value, expected) holds((long long)(value), (long long)(expected), #value, __FILE__, __LINE__)
+#define OK(call) holds((long long)(call), 0, #call, __FILE__, __LINE__)
