@@ -9,6 +9,13 @@
 
 namespace cudawatch {
 
+int above_standard_streams(int fd) {
+  if (fd < 0 || fd > STDERR_FILENO) return fd;
+  const int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(fd);
+  return moved;
+}
+
 std::optional<std::string> read_to_end(int fd, uint64_t limit) {
   struct stat status {};
   if (fstat(fd, &status) != 0) return std::nullopt;

@@ -9,9 +9,13 @@
 
 namespace cudawatch {
 
+// Moves a new descriptor off 0, 1 and 2. A program that has closed one of those may still write to it, or expect its
+// next file to get that number.
+int above_standard_streams(int fd);
+
 class Descriptor {
  public:
-  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  explicit Descriptor(int fd = -1) : fd_(above_standard_streams(fd)) {}
   Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
     std::swap(fd_, other.fd_);

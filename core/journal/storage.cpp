@@ -14,7 +14,6 @@
 #include <memory>
 #include <system_error>
 
-#include "core/journal/format.h"
 #include "core/journal/reader.h"
 
 namespace cudawatch {
@@ -26,8 +25,12 @@ constexpr uint64_t largest_step = 2 * MiB;
 
 std::string errno_text() { return std::generic_category().message(errno); }
 
-bool map_over(char* address, uint64_t bytes, int flags, int fd, uint64_t offset) {
-  return mmap(address, bytes, PROT_READ | PROT_WRITE, flags | MAP_FIXED, fd, static_cast<off_t>(offset)) != MAP_FAILED;
+uint64_t page_bytes() { return sysconf(_SC_PAGESIZE); }
+
+// Null on failure.
+char* map_pages(char* address, uint64_t bytes, int flags, int fd = -1, uint64_t offset = 0) {
+  void* pages = mmap(address, bytes, PROT_READ | PROT_WRITE, flags, fd, static_cast<off_t>(offset));
+  return pages != MAP_FAILED ? static_cast<char*>(pages) : nullptr;
 }
 
 // On btrfs, rewriting a page needs new space, and a full disk would then raise SIGBUS. Others refuse the flag.
@@ -54,14 +57,15 @@ std::string anchored(const std::string& folder) {
 }  // namespace
 
 Storage::Storage(const std::string& folder, const std::string& stem) {
-  void* range = mmap(nullptr, max_journal_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  const int error = errno;
-  if (range != MAP_FAILED) data_ = static_cast<char*>(range);
   if (!folder.empty()) create(anchored(folder), stem);
-  if (data_ == nullptr) throw std::system_error(error, std::generic_category(), "no room to map the journal");
+  if (!windows_.empty()) return;
+  add_window(0, sizeof(JournalHeader));
+  header() = {.used = sizeof(JournalHeader)};
 }
 
-Storage::~Storage() { munmap(data_, max_journal_bytes); }
+Storage::~Storage() {
+  for (const Window& window : windows_) munmap(window.base, window.end - window.start);
+}
 
 // The header is written before anything else, so that a kill at any moment leaves a file that reads. With no room
 // for a journal the file stays, empty, so that the gate knows of this process and refuses the run.
@@ -90,8 +94,8 @@ void Storage::create(const std::string& folder, const std::string& stem) {
   if (rename(draft.c_str(), path_.c_str()) != 0) {
     note_trouble();
     unlink(draft.c_str());
-  } else if (write_error_.empty() && data_ != nullptr) {
-    if (extend_file(least_step)) return;
+  } else if (write_error_.empty()) {
+    if (char* base = map_file(0, least_step)) return windows_.push_back({base, 0, 0, least_step});
     note_trouble();
   }
   // A header alone would read as a process with no findings.
@@ -108,37 +112,59 @@ Descriptor Storage::reopen() const {
 }
 
 // Space is claimed before it is mapped: a store to a hole on a full disk raises SIGBUS.
-bool Storage::extend_file(uint64_t bytes) {
+char* Storage::map_file(uint64_t start, uint64_t end) {
   const Descriptor file = reopen();
-  if (!file) return false;
+  if (!file) return nullptr;
   int error = EFBIG;
-  if (within_file_size_limit(bytes)) {
+  if (within_file_size_limit(end)) {
     do {
-      error = posix_fallocate(file.get(), static_cast<off_t>(mapped_), static_cast<off_t>(bytes - mapped_));
+      error = posix_fallocate(file.get(), static_cast<off_t>(size()), static_cast<off_t>(end - size()));
     } while (error == EINTR);
   }
-  if (error == 0 && map_over(data_ + mapped_, bytes - mapped_, MAP_SHARED, file.get(), mapped_)) {
-    mapped_ = bytes;
-    return true;
+  if (error == 0) {
+    if (char* base = map_pages(nullptr, end - start, MAP_SHARED, file.get(), start)) return base;
+    error = errno;
   }
-  if (error == 0) error = errno;
   // A part that was claimed and never written would read as corrupt records.
-  [[maybe_unused]] const int ignored = ftruncate(file.get(), static_cast<off_t>(mapped_));
+  [[maybe_unused]] const int ignored = ftruncate(file.get(), static_cast<off_t>(size()));
   errno = error;
-  return false;
+  return nullptr;
 }
 
-void Storage::ensure(uint64_t bytes) {
-  if (bytes <= mapped_) return;
-  if (bytes > max_journal_bytes) throw std::length_error("the journal has reached " + size_text(max_journal_bytes));
-  const uint64_t wanted =
-      std::min(round_up(std::max(bytes, mapped_ + std::min(mapped_, largest_step)), least_step), max_journal_bytes);
+void Storage::add_window(uint64_t first_record, uint64_t least_end) {
+  if (least_end > max_journal_bytes) throw std::length_error("the journal has reached " + size_text(max_journal_bytes));
+  const uint64_t start = first_record / page_bytes() * page_bytes();
+  const uint64_t end =
+      std::min(round_up(std::max(least_end, size() + std::min(size(), largest_step)), least_step), max_journal_bytes);
+  char* base = nullptr;
   if (is_whole_on_disk() && !sealed_) {
-    if (extend_file(wanted)) return;
-    write_error_ = text("cannot extend {}: {}", path_, errno_text());
+    base = map_file(start, end);
+    if (base == nullptr) write_error_ = text("cannot extend {}: {}", path_, errno_text());
   }
-  if (!map_over(data_ + mapped_, wanted - mapped_, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) throw std::bad_alloc();
-  mapped_ = wanted;
+  if (base == nullptr) base = map_pages(nullptr, end - start, MAP_PRIVATE | MAP_ANONYMOUS);
+  if (base == nullptr) throw std::bad_alloc();
+  windows_.push_back({base, start, first_record, end});
+}
+
+char* Storage::begin_record(const RecordHeader& record) {
+  const uint64_t used = header().used;
+  if (used + size_of(record) > size()) {
+    // If the file ends here, it must read as cut inside this record, not as corrupt.
+    std::memcpy(windows_.back().at(used), &record, std::min<uint64_t>(sizeof record, size() - used));
+    add_window(used, used + size_of(record));
+  }
+  char* start = windows_.back().at(used);
+  std::memcpy(start, &record, sizeof record);
+  return start + sizeof record;
+}
+
+std::string Storage::bytes() const {
+  std::string copy(header().used, '\0');
+  uint64_t end = copy.size();
+  for (auto window = windows_.rbegin(); window != windows_.rend(); end = window++->first_record) {
+    std::copy(window->at(window->first_record), window->at(end), copy.data() + window->first_record);
+  }
+  return copy;
 }
 
 void Storage::seal() {
@@ -148,13 +174,16 @@ void Storage::seal() {
     write_error_ = text("cannot finish {}: {}", path_, errno_text());
     return;
   }
-  const uint64_t used = reinterpret_cast<JournalHeader*>(data_)->used;
-  const uint64_t kept = round_up(used, sysconf(_SC_PAGESIZE));
-  // The kernel swaps the pages under running threads atomically. ThreadSanitizer's mmap would call that a write.
-  if (syscall(SYS_mmap, data_, kept, long{PROT_READ | PROT_WRITE}, long{MAP_PRIVATE | MAP_FIXED}, long{file.get()},
-              0L) == -1)
-    return;
-  if (kept < mapped_ && !map_over(data_ + kept, mapped_ - kept, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) return;
+  const uint64_t used = header().used;
+  for (const Window& window : windows_) {
+    const uint64_t kept = std::min(round_up(used, page_bytes()), window.end);
+    // The kernel swaps the pages under running threads atomically. ThreadSanitizer's mmap would call that a write.
+    if (syscall(SYS_mmap, window.base, kept - window.start, long{PROT_READ | PROT_WRITE}, long{MAP_PRIVATE | MAP_FIXED},
+                long{file.get()}, window.start) == -1)
+      return;
+    constexpr int blank = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+    if (kept < window.end && map_pages(window.at(kept), window.end - kept, blank) == nullptr) return;
+  }
   void* frozen = mmap(nullptr, used, PROT_READ, MAP_SHARED, file.get(), 0);
   if (frozen == MAP_FAILED) return;
   const uint64_t seal = seal_of({static_cast<char*>(frozen), used});

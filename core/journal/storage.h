@@ -3,13 +3,16 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/file.h"
+#include "core/journal/format.h"
 
 namespace cudawatch {
 
-// The memory behind a journal: one range of addresses that never moves, backed by a file for as long as the disk
-// allows and by plain memory after that. It keeps no descriptor open, since programs close or reuse them all.
+// The memory behind a journal, backed by a file for as long as the disk allows and by plain memory after that. It is
+// mapped a window at a time, so that records never move and no addresses are reserved ahead. It keeps no descriptor
+// open, since programs close or reuse them all.
 class Storage {
  public:
   // Creates "<stem>[.<n>].journal" in `folder`. With an empty folder, or on failure, it works in memory alone;
@@ -19,10 +22,14 @@ class Storage {
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 
-  char* data() const { return data_; }
+  JournalHeader& header() const { return *reinterpret_cast<JournalHeader*>(windows_.front().base); }
 
-  // Makes the first `bytes` writable. Throws past max_journal_bytes, or if there is no memory.
-  void ensure(uint64_t bytes);
+  // Writes a record's header after the last committed record, and returns the room for its body. Throws past
+  // max_journal_bytes, or if there is no memory.
+  char* begin_record(const RecordHeader& record);
+
+  // All that is committed.
+  std::string bytes() const;
 
   // Freezes the file with a checksum. Threads that still run write to a private copy.
   void seal();
@@ -34,12 +41,24 @@ class Storage {
   const std::string& write_error() const { return write_error_; }
 
  private:
+  // A record lies whole in one window, so a window starts in the page in which the last one's records end.
+  struct Window {
+    char* at(uint64_t offset) const { return base + (offset - start); }
+
+    char* base;
+    uint64_t start;
+    uint64_t first_record;
+    uint64_t end;
+  };
+
   void create(const std::string& folder, const std::string& stem);
   Descriptor reopen() const;
-  bool extend_file(uint64_t bytes);
+  char* map_file(uint64_t start, uint64_t end);
+  void add_window(uint64_t first_record, uint64_t least_end);
 
-  char* data_ = nullptr;
-  uint64_t mapped_ = 0;
+  uint64_t size() const { return windows_.empty() ? 0 : windows_.back().end; }
+
+  std::vector<Window> windows_;
   std::string path_;
   ino_t inode_ = 0;
   std::string write_error_;

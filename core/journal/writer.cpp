@@ -18,9 +18,7 @@ std::string file_stem(const ProcessInfo& process) {
 
 Journal::Journal(const std::string& folder, const ProcessInfo& process, OnWriteError on_write_error)
     : storage_(folder, file_stem(process)), start_ns_(steady_time_ns()), on_write_error_(std::move(on_write_error)) {
-  storage_.ensure(sizeof(JournalHeader));
-  header_ = reinterpret_cast<JournalHeader*>(storage_.data());
-  if (storage_.path().empty()) *header_ = {.used = sizeof(JournalHeader)};
+  header_ = &storage_.header();
   add_tail<ProcessRecord>(to_text(encode_process(process)));
 }
 
@@ -29,10 +27,8 @@ char* Journal::append(RecordHeader record, const char* fixed, std::string_view t
   record.checksum = checksum_of(record, tail);
   const std::lock_guard lock(mutex_);
   const uint64_t end = header_->used + size_of(record);
-  storage_.ensure(end);
+  char* body = storage_.begin_record(record);
   report_write_error();
-  char* start = storage_.data() + header_->used;
-  char* body = std::copy_n(reinterpret_cast<const char*>(&record), sizeof record, start);
   std::copy(tail.begin(), tail.end(), std::copy_n(fixed, record.fixed_bytes, body));
   std::atomic_ref(header_->used).store(end, std::memory_order_release);
   return body;
@@ -68,9 +64,14 @@ std::string Journal::whole_file() const {
   return storage_.is_whole_on_disk() ? storage_.path() : std::string();
 }
 
+std::string Journal::write_error() const {
+  const std::lock_guard lock(mutex_);
+  return storage_.write_error();
+}
+
 std::string Journal::bytes() const {
   const std::lock_guard lock(mutex_);
-  std::string copy(storage_.data(), header_->used);
+  std::string copy = storage_.bytes();
   // Memory may have moved on since the file was sealed.
   std::fill_n(copy.begin() + offsetof(JournalHeader, seal), sizeof header_->seal, 0);
   return copy;

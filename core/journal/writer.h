@@ -49,6 +49,7 @@ class Journal {
 
   // Empty unless the file holds the whole journal.
   std::string whole_file() const;
+  std::string write_error() const;
   std::string bytes() const;
 
  private:

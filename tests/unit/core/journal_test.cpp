@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -296,6 +297,33 @@ TEST_F(JournalFile, IsNotChangedByThreadsThatOutliveTheExit) {
   for (int i = 0; i < 10000; ++i) model.allocate(KiB, model.at(1));
   expect_sample(read_journal(path()));
   EXPECT_EQ(model.snapshot().allocations.size(), 10001);
+}
+
+TEST_F(JournalFile, KeepsRecordsOfAnySizeInPlaceAsItGrows) {
+  for (const std::string& folder : {root, std::string()}) {
+    Watched model(folder);
+    std::vector<KernelRecord*> records;
+    for (size_t i = 0; i < 300; ++i) {
+      records.push_back(model.journal.add(KernelRecord{model.context.id}, std::string(i * i, 'k')));
+    }
+    for (size_t i = 0; i < records.size(); ++i) records[i]->launches = i;
+    model.journal.finish(0);
+    const Snapshot read = folder.empty() ? model.snapshot() : read_journal(path());
+    ASSERT_EQ(read.kernels.size(), records.size());
+    for (size_t i = 0; i < records.size(); ++i) {
+      ASSERT_EQ(std::pair(read.kernels[i].record.launches, read.kernels[i].symbol.size()), std::pair(i, i * i));
+      ASSERT_EQ(records[i]->launches++, i);
+    }
+  }
+}
+
+TEST_F(JournalFile, NeverTakesTheDescriptorOfAClosedStream) {
+  const auto open_with_none = [&] {
+    for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);
+    const Descriptor ours(open(root.c_str(), O_RDONLY));
+    _exit(ours.get() > STDERR_FILENO && open(root.c_str(), O_RDONLY) == STDIN_FILENO ? 0 : 1);
+  };
+  EXPECT_EXIT(open_with_none(), ExitedWithCode(0), "");
 }
 
 TEST_F(JournalFile, CutAnywhereGivesWhatIsIntactAndSaysSo) {
