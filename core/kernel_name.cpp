@@ -1,10 +1,6 @@
 #include "core/kernel_name.h"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-#include <memory>
-
+#include "core/demangle.h"
 #include "core/text.h"
 
 namespace cudawatch {
@@ -45,10 +41,9 @@ Signature signature_of(const std::string& symbol) {
   // Separate compilation puts a prefix of its own before a static kernel's mangled name.
   const size_t start = symbol.starts_with("__nv_static_") ? symbol.find("__Z") + 1 : 0;
   if (symbol.compare(start, 2, "_Z") != 0) return {.name = symbol};
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(symbol.c_str() + start, nullptr, nullptr, nullptr), std::free);
+  const std::optional<std::string> demangled = demangle(symbol.c_str() + start);
   if (!demangled) return {.name = symbol};
-  std::string_view function = demangled.get();
+  std::string_view function = *demangled;
   if (function.starts_with("void ")) function.remove_prefix(5);
   const size_t open = function.ends_with(')') ? parameters_start(function) : function.size();
   if (open == function.size()) return {.name = std::string(function)};

@@ -12,7 +12,7 @@ struct Signature {
   std::vector<std::string> parameters;  // "float const*"; empty for extern "C" kernels
 };
 
-// Demangles a symbol. One that is not mangled comes back as the name.
+// Demangles a symbol. One that is not mangled, or too large, comes back as the name.
 Signature signature_of(const std::string& symbol);
 
 // A name short enough for a sentence: long template arguments become "<...>".
