@@ -1,18 +1,20 @@
 #include "reports/gate/gate.h"
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "reports/files.h"
 #include "reports/findings.h"
 #include "reports/gate/budgets.h"
+#include "reports/gate/suppression_index.h"
 
 namespace cudawatch {
 namespace {
 
 void add_unless_suppressed(std::vector<ReportFinding> findings, const Gate& gate, Report& report) {
+  SuppressionIndex index(gate.suppressions);
   for (ReportFinding& finding : findings) {
-    const Suppression* suppression = find_suppression(gate.suppressions, finding);
+    const Suppression* suppression = index.find(finding);
     if (suppression != nullptr) {
       finding.suppressed_by = suppression->text;
       ++report.verdict.suppressions[suppression - gate.suppressions.data()].findings;
@@ -24,17 +26,20 @@ void add_unless_suppressed(std::vector<ReportFinding> findings, const Gate& gate
 // Findings in one function can share a fingerprint, so each baseline entry matches only one. Equal messages are paired
 // first, so that the unmatched finding is the new one. Returns how many baseline entries were not matched.
 size_t mark_known(const Baseline& baseline, std::vector<ReportFinding>& findings) {
-  std::multimap<std::string_view, const Baseline::Known*> unused;
-  for (const Baseline::Known& known : baseline.findings) unused.emplace(known.fingerprint, &known);
+  using Entry = std::tuple<std::string_view, Severity, std::string_view>;  // fingerprint, severity, message
+  std::multiset<Entry> unused;
+  for (const Baseline::Known& known : baseline.findings)
+    unused.emplace(known.fingerprint, known.severity, known.message);
   for (bool same_words : {true, false}) {
     for (ReportFinding& item : findings) {
-      const std::string message = lowercase(item.finding.message);
-      for (auto [entry, end] = unused.equal_range(item.fingerprint); !item.known && entry != end; ++entry) {
-        const Baseline::Known& known = *entry->second;
-        if (known.severity < item.finding.severity || (same_words && known.message != message)) continue;
-        item.known = true;
-        unused.erase(entry);
-        break;
+      const std::string message = same_words ? lowercase(item.finding.message) : "";
+      for (const Severity severity : {Severity::note, Severity::warning, Severity::error}) {
+        if (item.known || severity < item.finding.severity) continue;
+        const auto entry = unused.lower_bound({item.fingerprint, severity, message});
+        if (entry == unused.end()) continue;
+        const auto& [fingerprint, its_severity, words] = *entry;
+        item.known = fingerprint == item.fingerprint && its_severity == severity && (!same_words || words == message);
+        if (item.known) unused.erase(entry);
       }
     }
   }
@@ -53,15 +58,24 @@ std::vector<std::string> obstacles_in(const Report& report, const Options& optio
   return obstacles;
 }
 
+template <class Parse>
+auto load_file(const std::string& path, uint64_t limit, Parse parse) {
+  try {
+    return parse(read_input(path, limit), path);
+  } catch (const std::bad_alloc&) {
+    throw FileError(text("{}: there is not enough memory to read it", printable(path)));
+  }
+}
+
 }  // namespace
 
 Gate load_gate(const Options& options) {
   Gate gate{options};
   if (const std::string& path = options.suppressions; !path.empty()) {
-    gate.suppressions = parse_suppressions(read_input(path, max_suppressions_bytes), path);
+    gate.suppressions = load_file(path, max_suppressions_bytes, parse_suppressions);
   }
   if (const std::string& path = options.baseline; !path.empty()) {
-    gate.baseline = parse_baseline(read_input(path, max_baseline_bytes), path);
+    gate.baseline = load_file(path, max_baseline_bytes, parse_baseline);
   }
   return gate;
 }

@@ -1,21 +1,13 @@
 #include "reports/gate/suppressions.h"
 
 #include <algorithm>
-#include <set>
 
-#include "core/wildcard.h"
 #include "reports/gate/user_text.h"
 
 namespace cudawatch {
 namespace {
 
 constexpr size_t longest_quote = 80;
-
-bool matches_any(const std::string& pattern, const std::set<std::string>& names) {
-  if (pattern.find_first_of("*?") == std::string::npos) return names.contains(pattern);
-  return std::any_of(names.begin(), names.end(),
-                     [&](const std::string& name) { return matches_wildcard(pattern, name); });
-}
 
 // A # could start a comment, a * would match more, and outer spaces would be trimmed.
 std::string as_pattern(std::string name) {
@@ -33,45 +25,6 @@ std::vector<std::string> path_suffixes(const std::string& path) {
     suffixes.push_back(lowercase(path.substr(slash + 1)));
   }
   return suffixes;
-}
-
-// What a pattern must spell out. With wildcards, leak:*memory* would match the topic of every leak.
-std::set<std::string> exact_names_of(const ReportFinding& item) {
-  std::set<std::string> names{as_pattern(lowercase(item.finding.topic))};
-  for (const StackFrame& frame : item.stack->through_site()) {
-    if (frame.place->line == 0) continue;
-    for (const std::string& file : path_suffixes(frame.place->file)) {
-      names.insert(as_pattern(text("{}:{}", file, frame.place->line)));
-    }
-  }
-  return names;
-}
-
-// What a pattern may match. The callers of the call site are left out: one finding stands for all of them, so
-// matching one would hide the others.
-std::set<std::string> names_of(const ReportFinding& item) {
-  std::set<std::string> names;
-  const auto add_function = [&](const std::string& function) {
-    std::string name = lowercase(function);
-    names.insert({name, without_template_arguments(name), bare_name(name)});
-    if (name.ends_with("_v2")) names.insert(name.substr(0, name.size() - 3));
-  };
-  const auto add_path = [&](const std::string& path) {
-    for (std::string& suffix : path_suffixes(path)) names.insert(std::move(suffix));
-  };
-  add_function(item.finding.kernel);
-  for (const StackFrame& frame : item.stack->through_site()) {
-    const Place& place = *frame.place;
-    add_function(place.function);
-    add_path(place.file);
-    add_path(place.module);
-    const std::string module = lowercase(base_name(place.module));
-    if (const size_t so = module.find(".so"); so != std::string::npos) {
-      names.insert({module.substr(0, so), module.substr(0, so + 3)});
-    }
-    if (!frame.is_users()) names.insert(lowercase(name_of(frame.library)));
-  }
-  return names;
 }
 
 // A # inside a word is part of it, as in "{lambda()#1}".
@@ -118,17 +71,40 @@ std::vector<Suppression> parse_suppressions(std::string_view bytes, std::string_
   return suppressions;
 }
 
-const Suppression* find_suppression(const std::vector<Suppression>& suppressions, const ReportFinding& finding) {
-  if (suppressions.empty()) return nullptr;
-  const std::set<std::string> names = names_of(finding);
-  const std::set<std::string> exact_names = exact_names_of(finding);
-  const Rule rule = finding.finding.rule;
-  for (const Suppression& suppression : suppressions) {
-    // A budget's stack is only that of the largest holder, so a line about that code must not lift the budget.
-    if (suppression.rule ? *suppression.rule != rule : rule == Rule::budget) continue;
-    if (exact_names.contains(suppression.pattern) || matches_any(suppression.pattern, names)) return &suppression;
+std::set<std::string> exact_names_of(const ReportFinding& item) {
+  std::set<std::string> names{as_pattern(lowercase(item.finding.topic))};
+  for (const StackFrame& frame : item.stack->through_site()) {
+    if (frame.place->line == 0) continue;
+    for (const std::string& file : path_suffixes(frame.place->file)) {
+      names.insert(as_pattern(text("{}:{}", file, frame.place->line)));
+    }
   }
-  return nullptr;
+  return names;
+}
+
+std::set<std::string> names_of(const ReportFinding& item) {
+  std::set<std::string> names;
+  const auto add_function = [&](const std::string& function) {
+    std::string name = lowercase(function);
+    names.insert({name, without_template_arguments(name), bare_name(name)});
+    if (name.ends_with("_v2")) names.insert(name.substr(0, name.size() - 3));
+  };
+  const auto add_path = [&](const std::string& path) {
+    for (std::string& suffix : path_suffixes(path)) names.insert(std::move(suffix));
+  };
+  add_function(item.finding.kernel);
+  for (const StackFrame& frame : item.stack->through_site()) {
+    const Place& place = *frame.place;
+    add_function(place.function);
+    add_path(place.file);
+    add_path(place.module);
+    const std::string module = lowercase(base_name(place.module));
+    if (const size_t so = module.find(".so"); so != std::string::npos) {
+      names.insert({module.substr(0, so), module.substr(0, so + 3)});
+    }
+    if (!frame.is_users()) names.insert(lowercase(name_of(frame.library)));
+  }
+  return names;
 }
 
 std::string suppression_for(const ReportFinding& item) {

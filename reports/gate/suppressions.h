@@ -1,5 +1,6 @@
 #pragma once
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,12 @@ struct Suppression {
 // Throws FileError with `file`, the line and the cause.
 std::vector<Suppression> parse_suppressions(std::string_view bytes, std::string_view file);
 
-// The first that matches, or null.
-const Suppression* find_suppression(const std::vector<Suppression>& suppressions, const ReportFinding& finding);
+// What a pattern may match. The callers of the call site are left out: one finding stands for all of them, so
+// matching one would hide the others.
+std::set<std::string> names_of(const ReportFinding& item);
+
+// What a pattern must spell out. With wildcards, leak:*memory* would match the topic of every leak.
+std::set<std::string> exact_names_of(const ReportFinding& item);
 
 // The narrowest line that matches the finding and survives a rebuild. A comment ends one that matches much more.
 std::string suppression_for(const ReportFinding& item);

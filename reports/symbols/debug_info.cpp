@@ -25,19 +25,6 @@ void for_each_function(Dwarf_Die& parent, size_t depth, const Visit& visit) {
   });
 }
 
-// Appends the inlined calls under `scope` that hold the address, outermost first.
-void add_inlined_calls(Dwarf_Die scope, uint64_t address, std::vector<Dwarf_Die>& chain) {
-  for (size_t depth = 0; depth < max_depth; ++depth) {
-    Dwarf_Die inner{};
-    for_each_child(scope, [&](Dwarf_Die& child) {
-      if (dwarf_tag(&child) != DW_TAG_subprogram && dwarf_haspc(&child, address) == 1) inner = child;
-    });
-    if (inner.addr == nullptr) return;
-    if (dwarf_tag(&inner) == DW_TAG_inlined_subroutine) chain.push_back(inner);
-    scope = inner;
-  }
-}
-
 std::string string_of(Dwarf_Die& die, std::initializer_list<unsigned> names) {
   for (unsigned name : names) {
     Dwarf_Attribute attribute;
@@ -105,6 +92,22 @@ DebugInfo::RangeIndex& DebugInfo::functions_of(Dwarf_Die& unit) {
   Dwarf_Die& root = type == DW_UT_skeleton && split.addr != nullptr ? split : unit;
   for_each_function(root, 0, [&](Dwarf_Die& function) { index.add(function); });
   return index;
+}
+
+void DebugInfo::add_inlined_calls(Dwarf_Die scope, uint64_t address, std::vector<Dwarf_Die>& chain) {
+  for (size_t depth = 0; depth < max_depth; ++depth) {
+    const auto [entry, added] = inner_scopes_.try_emplace(scope.addr);
+    RangeIndex& index = entry->second;
+    if (added) {
+      for_each_child(scope, [&](Dwarf_Die& child) {
+        if (dwarf_tag(&child) != DW_TAG_subprogram) index.add(child);
+      });
+    }
+    Dwarf_Die* inner = index.find(address);
+    if (inner == nullptr) return;
+    if (dwarf_tag(inner) == DW_TAG_inlined_subroutine) chain.push_back(*inner);
+    scope = *inner;
+  }
 }
 
 std::vector<SourceLine> DebugInfo::lines_at(uint64_t address) {

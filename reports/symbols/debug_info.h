@@ -43,9 +43,13 @@ class DebugInfo {
 
   RangeIndex& functions_of(Dwarf_Die& unit);
 
+  // Appends the inlined calls under `scope` that hold the address, outermost first.
+  void add_inlined_calls(Dwarf_Die scope, uint64_t address, std::vector<Dwarf_Die>& chain);
+
   Dwarf* dwarf_;
   RangeIndex units_;
   std::map<Dwarf_Off, RangeIndex> functions_;
+  std::map<const void*, RangeIndex> inner_scopes_;  // not by offset, which repeats between split units
 };
 
 }  // namespace cudawatch

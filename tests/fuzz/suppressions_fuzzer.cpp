@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "reports/files.h"
-#include "reports/gate/suppressions.h"
+#include "reports/gate/suppression_index.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cudawatch;
@@ -15,7 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     }
     ReportFinding item{.finding = make_finding(Rule::leak, "")};
     item.finding.kernel = "ops::vector_add<float>";
-    const Suppression* found = find_suppression(suppressions, item);
+    const Suppression* found = SuppressionIndex(suppressions).find(item);
     if (found != nullptr && found->rule.value_or(Rule::leak) != Rule::leak) std::abort();
   } catch (const FileError& error) {
     const std::string_view message = error.what();

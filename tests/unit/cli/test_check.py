@@ -126,6 +126,15 @@ def test_bad_words_name_themselves_and_the_valid_ones(cudawatch, record, words, 
     assert re.search(message, cudawatch(*words.split(), status=2).stderr)
 
 
+@pytest.mark.unsanitized
+def test_a_baseline_that_exhausts_memory_is_named(execute, record, scratch):
+    record("clean")
+    with (scratch / "huge.json").open("w") as file:
+        file.truncate(200 << 20)
+    command = ["prlimit", f"--as={150 << 20}", settings.tool, "check", "--baseline", "huge.json"]
+    assert "huge.json: there is not enough memory" in execute(command, status=2).stderr
+
+
 def test_a_full_disk_is_not_success(execute, record):
     record("clean")
     execute(["sh", "-c", f"'{settings.tool}' report > /dev/full"], status=2)

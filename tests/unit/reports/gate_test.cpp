@@ -2,9 +2,13 @@
 
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "core/option_values.h"
+#include "core/wildcard.h"
 #include "reports/files.h"
 #include "reports/formats/formats.h"
+#include "reports/gate/suppression_index.h"
 #include "reports/report_builder.h"
 #include "tests/unit/reports/test_process.h"
 
@@ -246,7 +250,7 @@ TEST(GeneratedSuppressions, SayWhenTheyAreWideAndStillMatch) {
     ReportFinding item{.finding = make_finding(Rule::leak, ""), .stack = std::make_shared<const CallStack>(places)};
     item.finding.topic = topic;
     std::string line = suppression_for(item);
-    EXPECT_NE(find_suppression(parse_suppressions(line, "s.txt"), item), nullptr) << line;
+    EXPECT_NE(SuppressionIndex(parse_suppressions(line, "s.txt")).find(item), nullptr) << line;
     return line;
   };
   const auto stripped = std::make_shared<const Place>(Place{.module = "/bin/app", .address = 0x10});
@@ -255,6 +259,43 @@ TEST(GeneratedSuppressions, SayWhenTheyAreWideAndStillMatch) {
   EXPECT_THAT(line_for({without_line}, ""), testing::MatchesRegex("leak:a.py  # wide: .* whole file.*"));
   EXPECT_THAT(line_for({}, "device memory"), testing::StartsWith("leak:device memory  # wide"));
   EXPECT_THAT(line_for({}, ""), testing::StartsWith("leak:*  # wide"));
+}
+
+ReportFinding leak_in_kernel(const std::string& kernel) {
+  ReportFinding item{.finding = make_finding(Rule::leak, "")};
+  item.finding.kernel = kernel;
+  return item;
+}
+
+TEST(SuppressionIndex, FindsTheLineThatTryingEachInTurnWould) {
+  std::mt19937 random(1);
+  const auto word = [&](std::string_view letters) {
+    std::string chosen(1 + random() % 5, ' ');
+    for (char& c : chosen) c = letters[random() % letters.size()];
+    return chosen;
+  };
+  for (int round = 0; round < 2000; ++round) {
+    std::string file;
+    for (int i = 0; i < 8; ++i)
+      file += text("{}:{}\n", std::array{"*", "leak", "growth"}[random() % 3], word("aabb*?"));
+    const std::vector<Suppression> lines = parse_suppressions(file, "s.txt");
+    const std::string name = word("ab");
+    const auto first = std::ranges::find_if(lines, [&](const Suppression& line) {
+      return line.rule != Rule::growth && matches_wildcard(line.pattern, name);
+    });
+    ASSERT_EQ(SuppressionIndex(lines).find(leak_in_kernel(name)), first != lines.end() ? &*first : nullptr)
+        << file << name;
+  }
+}
+
+// Trying each line on each finding would take 2.5 billion comparisons.
+TEST(SuppressionIndex, CopesWithTheLargestFileAndManyFindings) {
+  constexpr size_t count = 50'000;
+  std::string file;
+  for (size_t i = 0; i < count; ++i) file += text("*:kernel*_{}_*\n", i);
+  const std::vector<Suppression> lines = parse_suppressions(file, "s.txt");
+  SuppressionIndex index(lines);
+  for (size_t i = 0; i < count; ++i) ASSERT_EQ(index.find(leak_in_kernel(text("kernel_{}_x", i))), &lines[i]);
 }
 
 TEST_F(Gating, FilesSavedByEarlierVersionsStillWork) {
