@@ -3,6 +3,7 @@ name: GPU tests
 on: [push, pull_request]
 
 permissions:
+  actions: read # upload-sarif needs it in a private repository
   contents: read
   security-events: write
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <span>
 
 #include "core/text.h"
 #include "reports/formats/formats.h"
@@ -48,10 +49,9 @@ class SarifLog : JsonWriter {
       one("runs", [&] {
         object("tool", [&] { object("driver", [&] { write_driver(); }); });
         one("invocations", [&] { write_invocation(); });
-        array("results", [&] {
-          write_results(report_.findings);
-          write_results(report_.suppressed);
-        });
+        // GitHub does not read a result's `suppressions`, and would raise an alert for a suppressed one.
+        const auto listed = std::span(report_.findings).first(std::min(report_.findings.size(), max_results));
+        objects("results", listed, [&](const ReportFinding& item) { write_result(item); });
       });
     });
     return std::move(*this).finish();
@@ -81,7 +81,7 @@ class SarifLog : JsonWriter {
   void write_invocation() {
     value("executionSuccessful", report_.verdict.obstacles.empty());
     std::vector<std::string> problems = report_.verdict.obstacles;
-    const size_t total = report_.findings.size() + report_.suppressed.size();
+    const size_t total = report_.findings.size();
     if (total > max_results) problems.push_back(text("only the first {} of {} results are listed", max_results, total));
     objects("toolExecutionNotifications", problems, [&](const std::string& problem) {
       value("level", "error");
@@ -167,29 +167,19 @@ class SarifLog : JsonWriter {
     value("level", name_of(finding.severity));
     message("message", description(report_, item));
     value("occurrenceCount", std::max<uint64_t>(finding.count, 1));
-    object("partialFingerprints",
-           [&] { value("cudawatch/v1", text("{}:{}", item.fingerprint, ++seen_[item.fingerprint])); });
-    if (!report_.verdict.baseline_file.empty()) value("baselineState", item.known ? "unchanged" : "new");
-    array("suppressions", [&] {
-      if (item.suppressed_by.empty()) return;
-      object({}, [&] {
-        value("kind", "external");
-        value("justification", item.suppressed_by);
-      });
+    object("partialFingerprints", [&] {
+      const std::string fingerprint = text("{}:{}", item.fingerprint, ++seen_[item.fingerprint]);
+      value("cudawatch/v1", fingerprint);
+      value("primaryLocationLineHash", fingerprint);  // the only one that GitHub reads
     });
+    if (!report_.verdict.baseline_file.empty()) value("baselineState", item.known ? "unchanged" : "new");
+    array("suppressions", [] {});
     write_places(item);
-  }
-
-  void write_results(const std::vector<ReportFinding>& findings) {
-    for (const ReportFinding& item : findings) {
-      if (written_++ < max_results) object({}, [&] { write_result(item); });
-    }
   }
 
   const Report& report_;
   Sources sources_;
   std::map<std::string, size_t> seen_;
-  size_t written_ = 0;
 };
 
 }  // namespace

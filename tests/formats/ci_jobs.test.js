@@ -59,6 +59,11 @@ for (const [scenario, rule] of [
   });
 }
 
+test("the GitHub job may upload SARIF from a private repository", () => {
+  const needed = { actions: "read", contents: "read", "security-events": "write" };
+  assert.deepEqual(example("github-actions.yml").permissions, needed);
+});
+
 test("both jobs fail, and say why, if no test used CUDA", () => {
   const [onGithub, onGitlab] = [github("true"), gitlab("true")];
   assert.deepEqual([onGithub.results[1].status, onGitlab.results[1].status], [125, 125]);

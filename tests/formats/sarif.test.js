@@ -24,7 +24,10 @@ for (const scenario of scenarios) {
       assert.equal(tool.driver.rules[result.ruleIndex].id, result.ruleId);
       assert.ok(result.locations[0].physicalLocation.artifactLocation.uri);
     }
-    assert.equal(new Set(results.map((result) => result.partialFingerprints["cudawatch/v1"])).size, results.length);
+    for (const key of ["cudawatch/v1", "primaryLocationLineHash"]) {
+      const fingerprints = results.map((result) => result.partialFingerprints[key]).filter(Boolean);
+      assert.equal(new Set(fingerprints).size, results.length);
+    }
   });
 }
 
@@ -38,13 +41,12 @@ test("paths are relative to the repository, and a stack is a flow in calling ord
   ]);
 });
 
-test("known and suppressed findings are marked", () => {
+test("known findings are marked, and suppressed ones left out", () => {
   const { results } = runOf(record("buggy"), gateFlags());
-  const marks = results.map((result) => [result.ruleId, result.baselineState, result.suppressions.length]);
+  const marks = results.map((result) => [result.ruleId, result.baselineState]);
   assert.deepEqual(marks, [
-    ["launch-grid", "new", 0],
-    ["leak", "unchanged", 0],
-    ["coverage", "new", 1],
+    ["launch-grid", "new"],
+    ["leak", "unchanged"],
   ]);
 });
 
