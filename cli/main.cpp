@@ -206,7 +206,7 @@ int dispatch(const std::string& name, const Words& words) {
     }
     return 0;
   } catch (const std::exception& error) {
-    say(error.what());
+    say(error);
     return command != commands.end() ? command->status_on_error : status_usage;
   }
 }

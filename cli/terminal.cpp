@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "core/job_log.h"
 #include "core/text.h"
 
 namespace cudawatch {
@@ -35,7 +36,13 @@ bool print(int descriptor, std::string_view bytes) {
   return true;
 }
 
-void say(std::string_view sentence) { print(STDERR_FILENO, text("cudawatch: {}\n", printable(sentence))); }
+void say(std::string_view sentence) {
+  print(STDERR_FILENO, inert_in_logs(text("cudawatch: {}\n", printable(sentence)), plain_escapes));
+}
+
+void say(const std::exception& error) {
+  say(dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "ran out of memory" : error.what());
+}
 
 bool wants_colour(int descriptor) { return is_terminal(descriptor) && variable("NO_COLOR").empty(); }
 

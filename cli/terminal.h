@@ -1,6 +1,7 @@
 #pragma once
 #include <chrono>
 #include <cstddef>
+#include <exception>
 #include <string_view>
 
 namespace cudawatch {
@@ -10,6 +11,7 @@ bool print(int descriptor, std::string_view bytes);
 
 // One line on standard error, after "cudawatch: ".
 void say(std::string_view sentence);
+void say(const std::exception& error);
 
 bool wants_colour(int descriptor);
 

@@ -1,6 +1,6 @@
 #include "reports/formats/json_writer.h"
 
-#include "reports/formats/job_log.h"
+#include "core/job_log.h"
 
 namespace cudawatch {
 

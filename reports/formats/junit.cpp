@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <map>
 
+#include "core/job_log.h"
 #include "core/kernel_name.h"
 #include "core/text.h"
 #include "reports/formats/formats.h"
-#include "reports/formats/job_log.h"
 #include "reports/formats/wording.h"
 
 namespace cudawatch {

@@ -1,6 +1,6 @@
+#include "core/job_log.h"
 #include "core/text.h"
 #include "reports/formats/formats.h"
-#include "reports/formats/job_log.h"
 #include "reports/formats/wording.h"
 
 namespace cudawatch {

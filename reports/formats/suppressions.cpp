@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "core/job_log.h"
 #include "reports/formats/formats.h"
-#include "reports/formats/job_log.h"
 
 namespace cudawatch {
 

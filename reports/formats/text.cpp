@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/job_log.h"
 #include "core/kernel_name.h"
 #include "reports/formats/formats.h"
-#include "reports/formats/job_log.h"
 #include "reports/formats/wording.h"
 
 namespace cudawatch {

@@ -1,21 +1,42 @@
 #include "shim/platform/log.h"
 
+#include <fcntl.h>
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
+#include <sys/stat.h>
 
 #include <atomic>
 
 #include "core/file.h"
+#include "core/job_log.h"
 #include "shim/platform/signals.h"
 
 namespace cudawatch::log {
 namespace {
 
+using FileId = std::pair<dev_t, ino_t>;
+
+// One that closes on exec was not inherited.
+std::optional<FileId> file_at_descriptor_2() {
+  struct stat status {};
+  if (fcntl(STDERR_FILENO, F_GETFD) != 0 || fstat(STDERR_FILENO, &status) != 0) return std::nullopt;
+  return FileId(status.st_dev, status.st_ino);
+}
+
+// Another library's constructor may call CUDA before ours has run.
+const std::optional<FileId>& first_standard_error() {
+  static const std::optional<FileId> first = file_at_descriptor_2();
+  return first;
+}
+
+[[gnu::constructor]] void note_standard_error() { first_standard_error(); }
+
 // One write for each line needs no lock, so a fork cannot leave one held.
 class StandardError final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
   void sink_it_(const spdlog::details::log_msg& message) override {
-    print(text("cudawatch: {}\n", printable({message.payload.data(), message.payload.size()})));
+    const std::string sentence = printable({message.payload.data(), message.payload.size()});
+    print(inert_in_logs(text("cudawatch: {}\n", sentence), plain_escapes));
   }
   void flush_() override {}
 };
@@ -44,6 +65,10 @@ void announce(const Finding& finding) {
         text("{}[{}]: {}", name_of(finding.severity), name_of(finding.rule), finding.message));
 }
 
-void print(std::string_view text) { write_quietly(STDERR_FILENO, text); }
+bool has_standard_error() { return first_standard_error() && first_standard_error() == file_at_descriptor_2(); }
+
+void print(std::string_view text) {
+  if (has_standard_error()) write_quietly(STDERR_FILENO, text);
+}
 
 }  // namespace cudawatch::log

@@ -15,6 +15,10 @@ void warning(std::string_view message);
 // Errors always; warnings and notes at the level `info`.
 void announce(const Finding& finding);
 
+// Whether descriptor 2 is still the file that the program started with. Any other may hold the program's data, so
+// nothing is printed to it.
+bool has_standard_error();
+
 // Writes text as it is. Like the rest, it cannot raise SIGPIPE.
 void print(std::string_view text);
 

@@ -4,8 +4,10 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include <climits>
+#include <cstdlib>
+#include <memory>
 
+#include "core/job_log.h"
 #include "core/journal/reader.h"
 #include "core/rules/state_rules.h"
 #include "shim/platform/log.h"
@@ -19,9 +21,9 @@ namespace {
 constexpr size_t shown_frames = 12;
 
 std::string command_path() {
-  std::array<char, PATH_MAX> resolved{};
-  if (is_privileged() || realpath(own_path().c_str(), resolved.data()) == nullptr) return {};
-  const std::string library = resolved.data();
+  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(own_path().c_str(), nullptr), std::free);
+  if (is_privileged() || !resolved) return {};
+  const std::string library = resolved.get();
   const std::string command = library.substr(0, library.rfind('/')) + "/../bin/cudawatch";
   return access(command.c_str(), X_OK) == 0 ? command : std::string();
 }
@@ -64,6 +66,7 @@ Outcome run_command(const std::string& command, Watch& watch) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, reading.get(), STDIN_FILENO);
+  if (!log::has_standard_error()) posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   const SwallowSignal child_ended(SIGCHLD);
   pid_t child = 0;
   const int error = posix_spawn(&child, command.c_str(), &actions, nullptr, pointers_to(arguments).data(),
@@ -128,7 +131,7 @@ bool print_final_report(Watch& watch) {
     report +=
         text("cudawatch: for source lines, budgets and suppressions, run: cudawatch report {}\n", printable(file));
   }
-  log::print(report);
+  log::print(inert_in_logs(std::move(report), plain_escapes));
   return passed;
 }
 

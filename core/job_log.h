@@ -1,6 +1,6 @@
 #pragma once
-// Any format may be printed to a CI job's log, where GitHub's runner obeys "::" at the start of a line and "##["
-// anywhere in one.
+// Any report or message may be printed to a CI job's log, where GitHub's runner obeys "::" at the start of a line and
+// "##[" anywhere in one.
 #include <string>
 #include <string_view>
 

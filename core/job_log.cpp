@@ -1,4 +1,4 @@
-#include "reports/formats/job_log.h"
+#include "core/job_log.h"
 
 namespace cudawatch {
 
