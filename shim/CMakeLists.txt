@@ -17,9 +17,10 @@ set_target_properties(cudawatch PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUDAWATCH_
 build_by_folder(cudawatch ${sources})
 target_link_libraries(cudawatch PRIVATE cudawatch_parts)
 
-# The driver keeps pointers into the library, so it can never be unloaded.
+# The driver keeps pointers into the library, so it can never be unloaded. Binding a symbol at its first call
+# would take kilobytes of the calling thread's stack.
 target_link_options(cudawatch PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                    LINKER:--gc-sections LINKER:--as-needed LINKER:-z,nodelete)
+                    LINKER:--gc-sections LINKER:--as-needed LINKER:-z,nodelete LINKER:-z,now)
 if(NOT CUDAWATCH_SANITIZE)
   target_link_options(cudawatch PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
 endif()

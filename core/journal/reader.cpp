@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <memory>
 #include <system_error>
 
 #include "core/file.h"
@@ -27,8 +28,10 @@ void load_as(const RecordHeader& header, std::string_view fixed, std::string_vie
   if (header.type != Record::type) return;
   const size_t array_at = header.slot_bytes == 0 ? fixed.size() : size_t{header.slots_at} * 8;
   require(array_at <= fixed.size() && header.slot_bytes % 4 == 0, "a record's array is malformed");
-  // The fields that an older writer lacked must not be filled from its array.
-  read_prefix<Record>(fixed.substr(0, array_at)).load(snapshot, {fixed.substr(array_at), header.slot_bytes, tail});
+  // The fields that an older writer lacked must not be filled from its array. Some records would not fit on the stack
+  // of a small thread that calls exit().
+  const std::unique_ptr<const Record> record(new Record(read_prefix<Record>(fixed.substr(0, array_at))));
+  record->load(snapshot, {fixed.substr(array_at), header.slot_bytes, tail});
 }
 
 // A record of a type that is not listed is skipped.

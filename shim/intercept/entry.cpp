@@ -45,7 +45,7 @@ CUresult intercept(const Row& row, const void* parameters, Forwarder forwarder) 
   if (watch == nullptr) {
     CUresult result = CUDA_SUCCESS;
     as_our_own([&] {
-      result = forwarder();
+      result = forwarder.on(*thread);
       handle_afterwards(*thread, row, parameters, result);
       if (result == CUDA_SUCCESS && current_watch() != nullptr) note_success(*current_watch(), *thread, row);
     });

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <charconv>
 #include <cstring>
+#include <exception>
 #include <span>
 
 #include "core/journal/format.h"
@@ -69,10 +70,20 @@ NoFork::~NoFork() {
 
 void for_each_module(const std::function<bool(const dl_phdr_info&)>& visit) {
   const NoFork no_fork;
-  const auto* visitor = &visit;
-  dl_iterate_phdr([](dl_phdr_info* module, size_t,
-                     void* data) -> int { return (**static_cast<decltype(&visitor)>(data))(*module); },
-                  &visitor);
+  // Our private unwinder aborts if it meets one of glibc's frames that has a cleanup.
+  std::exception_ptr failure;
+  auto visitor = [&](const dl_phdr_info& module) noexcept {
+    try {
+      return visit(module);
+    } catch (...) {
+      failure = std::current_exception();
+      return true;
+    }
+  };
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t, void* data) -> int { return (*static_cast<decltype(&visitor)>(data))(*module); },
+      &visitor);
+  if (failure) std::rethrow_exception(failure);
 }
 
 std::pair<uintptr_t, uintptr_t> extent_of(const dl_phdr_info& module) {

@@ -30,6 +30,10 @@ void end_thread(void* thread) {
   pthread_once(&once, [] { has_key = pthread_key_create(&key, end_thread) == 0; });
   local.thread = new (std::nothrow) Thread;
   if (has_key) pthread_setspecific(key, local.thread);
+  if (local.thread == nullptr && Thread::on_failure != nullptr) {
+    const ReentryGuard guard;
+    Thread::on_failure(std::bad_alloc());
+  }
   return local.thread;
 }
 
@@ -52,8 +56,27 @@ bool Thread::is_in_runtime_call() const {
   return runtime.name != nullptr && (!runtime.from_cupti || runtime.cupti_generation == cupti::generation());
 }
 
-ReentryGuard::ReentryGuard() : depth_(local.depth) { ++depth_; }
+ReentryGuard::ReentryGuard() : depth_(local.depth) {
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+  if (depth_++ == 0 && local.thread != nullptr) local.thread->cancel_state = cancel_state_;
+}
+
+ReentryGuard::~ReentryGuard() {
+  --depth_;
+  pthread_setcancelstate(cancel_state_, nullptr);
+}
+
 bool ReentryGuard::is_held() { return local.depth > 0; }
 bool ReentryGuard::is_in_our_code() { return is_held() && (local.thread == nullptr || !local.thread->is_in_driver); }
+
+InDriver::InDriver(Thread& thread) : thread_(thread) {
+  thread_.is_in_driver = true;
+  pthread_setcancelstate(thread_.cancel_state, nullptr);
+}
+
+InDriver::~InDriver() {
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+  thread_.is_in_driver = false;
+}
 
 }  // namespace cudawatch

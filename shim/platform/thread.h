@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <exception>
 
 #include "shim/platform/attachments.h"
 
@@ -22,6 +23,9 @@ struct Thread : Attachments<Thread, 16> {
   // Null while the thread is inside cudawatch, or inside a driver call that is already being decoded.
   static Thread* available();
 
+  // Told when there is no memory for a Thread, so that a call goes unseen.
+  static inline void (*on_failure)(const std::exception&) = nullptr;
+
   // For a forked child, in which the parent's findings and contexts mean nothing.
   static void abandon();
 
@@ -29,16 +33,18 @@ struct Thread : Attachments<Thread, 16> {
 
   RuntimeCall runtime;
   uint32_t runtime_launches = 0;
+  int cancel_state = 0;  // the program's, while a ReentryGuard is held
   bool is_in_driver = false;
   bool has_launched_directly = false;  // with cuLaunchKernel, outside any runtime call
   bool has_succeeded = false;          // in a wrapped call
 };
 
-// While one exists, CUDA calls on this thread pass straight through.
+// While one exists, CUDA calls on this thread pass straight through, and the thread cannot be cancelled: the files
+// that we write and the libraries that we call would add cancellation points to the program.
 class ReentryGuard {
  public:
   ReentryGuard();
-  ~ReentryGuard() { --depth_; }
+  ~ReentryGuard();
   ReentryGuard(const ReentryGuard&) = delete;
   ReentryGuard& operator=(const ReentryGuard&) = delete;
 
@@ -49,6 +55,19 @@ class ReentryGuard {
 
  private:
   unsigned& depth_;
+  int cancel_state_ = 0;
+};
+
+// Marks the program's own call, inside a ReentryGuard. It can be cancelled as it could unwatched.
+class InDriver {
+ public:
+  explicit InDriver(Thread& thread);
+  ~InDriver();
+  InDriver(const InDriver&) = delete;
+  InDriver& operator=(const InDriver&) = delete;
+
+ private:
+  Thread& thread_;
 };
 
 }  // namespace cudawatch

@@ -21,6 +21,12 @@ namespace cudawatch {
 struct Forwarder {
   CUresult operator()() const { return function(closure); }
 
+  // From inside our own code.
+  [[gnu::always_inline]] CUresult on(Thread& thread) const {
+    const InDriver scope(thread);
+    return function(closure);
+  }
+
   CUresult (*function)(const void* closure) = nullptr;
   const void* closure = nullptr;
 };
@@ -83,9 +89,7 @@ class Watch {
 
   [[gnu::always_inline]] void forward(Call& call, Forwarder forwarder) {
     for (bool is_retry = false;; is_retry = true) {
-      call.thread.is_in_driver = true;
-      call.answer(forwarder());
-      call.thread.is_in_driver = false;
+      call.answer(forwarder.on(call.thread));
       if (call.result() != CUDA_ERROR_OUT_OF_MEMORY || is_retry || !guards_) return;
       if (!guards_->make_room(call.known_context())) return;
     }

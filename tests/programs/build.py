@@ -79,6 +79,7 @@ class Builder:
             link("shared-per-thread", per_thread, SHARED),
             link("plugin-static.so", PLUGIN, plugin, STATIC),
             link("plugin-shared.so", PLUGIN, plugin, SHARED),
+            link("habits", obj("habits.cu"), obj("main.cpp"), STATIC),
             link("plugin-host", obj("plugin_host.cpp")),
             link("driver-linked", obj("driver_api.cpp", "-DLINKED"), "-lcuda"),
             link("driver-loaded", obj("driver_api.cpp")),
