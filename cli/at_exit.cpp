@@ -49,7 +49,8 @@ void write_run_files(const std::string& journal, const Report& own, const Gate& 
   const OutputFolder output(folder);
   output.lock();
   const timespec as_of = now();
-  if (output.modified_between("report.json", finished, as_of)) return;
+  const std::string json_name = report_name(folder, "json", gate.options);
+  if (output.modified_between(json_name, finished, as_of)) return;
 
   std::optional<Report> merged;
   const std::vector<std::string> journals = journals_of_run(folder, own.runs.front().id);
@@ -58,8 +59,8 @@ void write_run_files(const std::string& journal, const Report& own, const Gate& 
     apply_gate(gate, *merged);
   }
   const Report& report = merged ? *merged : own;
-  output.replace("report.txt", render_text(report, {}), as_of);
-  output.replace("report.json", render_json(report, {}), as_of);
+  output.replace(report_name(folder, "txt", gate.options), render_text(report, {}), as_of);
+  output.replace(json_name, render_json(report, {}), as_of);
 }
 
 }  // namespace

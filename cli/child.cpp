@@ -1,7 +1,9 @@
 #include "cli/child.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,11 +22,17 @@
 namespace cudawatch {
 namespace {
 
-sigset_t set_of(std::initializer_list<int> signals) {
+// SIGCHLD and all that would end this process. A real fault of ours still does: the kernel does not let it be blocked.
+sigset_t signals_to_watch() {
   sigset_t set;
-  sigemptyset(&set);
-  for (int signal : signals) sigaddset(&set, signal);
+  sigfillset(&set);
+  for (int signal : {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGURG, SIGWINCH}) sigdelset(&set, signal);
   return set;
+}
+
+// The kernel's other signals are from timers that were set before our exec, and so meant for the program.
+bool is_from_the_terminal(const siginfo_t& info) {
+  return info.si_code == SI_KERNEL && (info.si_signo == SIGINT || info.si_signo == SIGQUIT || info.si_signo == SIGHUP);
 }
 
 // Long enough for a sender such as `timeout`, which signals us and then the group, or each process in turn.
@@ -32,9 +40,10 @@ constexpr std::chrono::milliseconds time_for_the_sender{50};
 
 void forward(const siginfo_t& info, pid_t child, SignalWitness& witness) {
   std::this_thread::sleep_for(time_for_the_sender);
-  const bool was_repeated = take_pending(info.si_signo) != -1;
+  // Real-time signals queue up, and each gets its own turn.
+  const bool was_repeated = info.si_signo < SIGRTMIN && take_pending(info.si_signo) != -1;
   const bool sent_to_the_group = witness.also_got(info);
-  if (info.si_code == SI_KERNEL) {
+  if (is_from_the_terminal(info)) {
     // The terminal signals its whole foreground group, so the program already has those. A hang-up goes only to the
     // session's leader.
     if (info.si_signo == SIGHUP && getsid(0) == getpid()) kill(child, SIGHUP);
@@ -58,20 +67,26 @@ void become(std::vector<std::string> command, const Variables& variables) {
   execvp(words[0], words.data());
 }
 
-int wait_forwarding(pid_t child, const sigset_t& watched) {
+int wait_forwarding(pid_t child, const sigset_t& watched, const Descriptor& signalled, Roll& roll) {
   // Made after the program, so that whatever reaches the witness through the group has reached the program.
   SignalWitness witness;
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
+    std::array sources{pollfd{signalled.get(), POLLIN}, pollfd{roll.descriptor(), POLLIN}};
+    poll(sources.data(), sources.size(), -1);
+    roll.take_sign_ins();
     siginfo_t info{};
-    const int signal = sigwaitinfo(&watched, &info);
+    const timespec at_once{};
+    const int signal = sigtimedwait(&watched, &info, &at_once);
     if (signal > 0 && signal != SIGCHLD) forward(info, child, witness);
   }
   return status;
 }
 
 void accept_only_a_new_interrupt() {
-  const sigset_t interrupt = set_of({SIGINT});
+  sigset_t interrupt;
+  sigemptyset(&interrupt);
+  sigaddset(&interrupt, SIGINT);
   take_pending(SIGINT);
   sigprocmask(SIG_UNBLOCK, &interrupt, nullptr);
 }
@@ -83,13 +98,15 @@ ChildResult could_not_start(const std::string& program, int error) {
 
 }  // namespace
 
-ChildResult run_child(const std::vector<std::string>& command, const Variables& variables) {
+ChildResult run_child(const std::vector<std::string>& command, const Variables& variables, Roll& roll) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return could_not_start(command[0], errno);
   const Descriptor failure_in(ends[0]);
   Descriptor failure_out(ends[1]);
 
-  const sigset_t watched = set_of({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2});
+  const sigset_t watched = signals_to_watch();
+  const Descriptor signalled(signalfd(-1, &watched, SFD_CLOEXEC));
+  if (!signalled) return could_not_start(command[0], errno);
   sigset_t inherited_mask;
   sigprocmask(SIG_BLOCK, &watched, &inherited_mask);
   // An ignored SIGCHLD would discard the program's status.
@@ -107,12 +124,10 @@ ChildResult run_child(const std::vector<std::string>& command, const Variables& 
     write_all(failure_out.get(), {reinterpret_cast<const char*>(&error), sizeof error});
     _exit(127);
   }
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
   failure_out = Descriptor();
   int error = 0;
   const bool failed = read(failure_in.get(), &error, sizeof error) == sizeof error;
-  const int status = wait_forwarding(child, watched);
+  const int status = wait_forwarding(child, watched, signalled, roll);
   accept_only_a_new_interrupt();
   if (failed) return could_not_start(command[0], error);
   if (WIFSIGNALED(status)) return {.started = true, .status = 128 + WTERMSIG(status), .signal = WTERMSIG(status)};

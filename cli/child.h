@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/roll.h"
+
 namespace cudawatch {
 
 using Variables = std::map<std::string, std::string>;
@@ -14,7 +16,8 @@ struct ChildResult {
 };
 
 // Runs a program to its end with `variables` added to the environment, and passes on the signals meant for it.
-// Afterwards only SIGINT ends this process, so that the signal which ended the program does not cost the report.
-ChildResult run_child(const std::vector<std::string>& command, const Variables& variables);
+// Meanwhile its processes sign `roll`. Afterwards only SIGINT ends this process, so that the signal which ended the
+// program does not cost the report.
+ChildResult run_child(const std::vector<std::string>& command, const Variables& variables, Roll& roll);
 
 }  // namespace cudawatch

@@ -1,5 +1,6 @@
 #include "cli/environment.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +11,7 @@
 #include "cli/output_folder.h"
 #include "cli/terminal.h"
 #include "core/framework_caches.h"
+#include "core/hash.h"
 #include "core/text.h"
 
 namespace cudawatch {
@@ -38,26 +40,38 @@ void turn_off_caching(Variables& variables) {
   if (!settings.empty()) say("--guard turns off the frameworks' memory caching: " + join(settings, " "));
 }
 
-}  // namespace
+// The loader splits LD_PRELOAD at spaces and colons, expands dollar signs, and has no escape for them.
+bool fits_in_preload(std::string_view path) { return path.find_first_of(" :$") == path.npos; }
 
-LibraryPath::LibraryPath() {
-  std::error_code error;
-  path_ = fs::read_symlink("/proc/self/exe", error).parent_path().parent_path() / "lib" / library_name;
-  if (error) throw FileError(text("cannot find {} without /proc/self/exe: {}", library_name, error.message()));
-  if (access(path_.c_str(), R_OK) != 0) throw_file_error(path_, "read the library");
-
-  // The loader splits LD_PRELOAD at spaces and colons, expands dollar signs, and has no escape for them.
-  if (path_.find_first_of(" :$") == std::string::npos) return;
-  link_folder_ = make_temporary_folder();
-  const std::string link = text("{}/{}", link_folder_, library_name);
-  if (symlink(path_.c_str(), link.c_str()) != 0) throw_file_error(link, "link to the library");
-  path_ = link;
+// Others may follow its links, but only this user can change them.
+bool make_own_folder(const std::string& path) {
+  if (mkdir(path.c_str(), 0711) == 0) chmod(path.c_str(), 0711);
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-LibraryPath::~LibraryPath() {
-  if (link_folder_.empty()) return;
-  unlink(path_.c_str());
-  rmdir(link_folder_.c_str());
+// It is never removed, since a child may outlive the run. Every run of one installation uses the same.
+std::string lasting_link_to(const std::string& library) {
+  for (const std::string& parent : temporary_parents()) {
+    const std::string folder = text("{}/cudawatch-{}", parent, geteuid());
+    if (!fits_in_preload(folder) || !make_own_folder(folder)) continue;
+    std::string link = text("{}/{}.{:016x}", folder, library_name, hash_bytes(library));
+    std::error_code ignored;
+    fs::create_symlink(library, link, ignored);
+    if (fs::read_symlink(link, ignored) == library) return link;
+  }
+  throw FileError(text("LD_PRELOAD cannot hold the path {}, and no link to it could be made; set TMPDIR", library));
+}
+
+}  // namespace
+
+std::string library_path() {
+  std::error_code error;
+  std::string path = fs::read_symlink("/proc/self/exe", error).parent_path().parent_path() / "lib" / library_name;
+  if (error) throw FileError(text("cannot find {} without /proc/self/exe: {}", library_name, error.message()));
+  if (access(path.c_str(), R_OK) != 0) throw_file_error(path, "read the library");
+  return fits_in_preload(path) ? path : lasting_link_to(path);
 }
 
 std::string new_run_id() {
@@ -69,13 +83,15 @@ std::string new_run_id() {
 }
 
 Variables watch_environment(const Request& request, const std::string& library, const std::string& output,
-                            const std::string& run_id) {
+                            const std::string& run_id, const Roll& roll) {
   const Options& options = request.options;
   Variables variables(request.watch_variables.begin(), request.watch_variables.end());
   variables["CUDAWATCH_OUTPUT"] = output;
   variables[run_id_variable] = run_id;
+  if (const std::string keys = roll.keys(); !keys.empty()) variables[run_keys_variable] = keys;
+  if (const auto inputs = gate_inputs(options); !inputs.empty()) variables[run_inputs_variable] = join(inputs, "\n");
   prepend(variables, "LD_PRELOAD", library);
-  // AddressSanitizer would otherwise refuse to start behind a preloaded library.
+  // For a program whose own __asan_default_options hides the library's.
   prepend(variables, "ASAN_OPTIONS", "verify_asan_link_order=0");
   // Injection reaches programs that bypass preloading, but there the library sees calls only through CUPTI.
   if (options.cupti && options.blame != Blame::dump && !is_set("CUDA_INJECTION64_PATH")) {

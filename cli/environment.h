@@ -4,26 +4,14 @@
 
 namespace cudawatch {
 
-// The library beside this command, at a path that LD_PRELOAD can hold for as long as the object lives.
-class LibraryPath {
- public:
-  LibraryPath();  // throws FileError
-  LibraryPath(const LibraryPath&) = delete;
-  LibraryPath& operator=(const LibraryPath&) = delete;
-  ~LibraryPath();
-
-  const std::string& get() const { return path_; }
-
- private:
-  std::string path_;
-  std::string link_folder_;
-};
+// The library beside this command, at a path that LD_PRELOAD can hold. Throws FileError.
+std::string library_path();
 
 // Sorts by time, and holds only [A-Za-z0-9-].
 std::string new_run_id();
 
 // The variables that put a program and its children under watch.
 Variables watch_environment(const Request& request, const std::string& library, const std::string& output,
-                            const std::string& run_id);
+                            const std::string& run_id, const Roll& roll);
 
 }  // namespace cudawatch

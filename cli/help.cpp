@@ -39,9 +39,8 @@ std::string run_help() {
          "Exit status:\n"
          "  the program's, if that is not 0 (128 + the signal, if one ended it)\n"
          "  1, or --error-exitcode   a violation\n"
-         "  125                      a bad option, an unreadable or incomplete journal, or no CUDA process was "
-         "watched\n"
-         "                           and --allow-no-cuda is not given\n"
+         "  125                      a bad option, a missing, unreadable or incomplete journal, or no CUDA process\n"
+         "                           was watched and --allow-no-cuda is not given\n"
          "  126, 127                 the program could not be started, or was not found\n"
          "  0                        otherwise";
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -36,14 +37,44 @@ std::string why_unwritable(const std::string& path) {
   return {};
 }
 
-std::string make_temporary_folder() {
+std::vector<std::string> temporary_parents() {
+  std::vector<std::string> parents{"/tmp", "/var/tmp", "/dev/shm"};
   const char* preferred = std::getenv("TMPDIR");
-  for (const char* parent : {preferred, "/tmp", "/var/tmp", "/dev/shm"}) {
-    if (parent == nullptr || *parent != '/' || std::strpbrk(parent, " :$") != nullptr) continue;
+  if (preferred != nullptr && *preferred == '/') parents.emplace(parents.begin(), preferred);
+  return parents;
+}
+
+std::string make_temporary_folder() {
+  for (const std::string& parent : temporary_parents()) {
     std::string path = text("{}/cudawatch-XXXXXX", parent);
     if (mkdtemp(path.data()) != nullptr) return path;
   }
   throw_file_error("/tmp", "make a temporary folder");
+}
+
+std::vector<std::string> gate_inputs(const Options& options) {
+  std::vector<std::string> inputs;
+  for (const std::string& path : {options.baseline, options.suppressions}) {
+    std::error_code error;
+    const fs::path real = fs::canonical(path, error);
+    if (!error) inputs.push_back(real);
+  }
+  if (const char* outer = std::getenv(run_inputs_variable)) {
+    for (const std::string_view path : split(outer, '\n')) inputs.emplace_back(path);
+  }
+  return inputs;
+}
+
+std::string report_name(const std::string& folder, std::string_view extension, const Options& options) {
+  const std::vector<std::string> inputs = gate_inputs(options);
+  for (std::string stem = "report";; stem += ".new") {
+    std::string name = text("{}.{}", stem, extension);
+    std::error_code ignored;
+    const auto is_it = [&](const std::string& input) {
+      return fs::equivalent(fs::path(folder) / name, input, ignored);
+    };
+    if (std::ranges::none_of(inputs, is_it)) return name;
+  }
 }
 
 OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {

@@ -3,7 +3,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "core/options.h"
 #include "reports/files.h"
 
 namespace cudawatch {
@@ -11,8 +13,18 @@ namespace cudawatch {
 // Why files could not be made in `path`, which need not exist yet; empty if they can. It leaves nothing behind.
 std::string why_unwritable(const std::string& path);
 
-// A new folder for its owner only, whose path LD_PRELOAD can hold. Throws FileError.
+// The places for temporary files, best first.
+std::vector<std::string> temporary_parents();
+
+// A new folder for its owner only. Throws FileError.
 std::string make_temporary_folder();
+
+// The baselines and suppressions of this run and of those around it.
+std::vector<std::string> gate_inputs(const Options& options);
+
+// "report.json", or "report.new.json" if that file is one of gate_inputs(): a run must not change how the next is
+// judged.
+std::string report_name(const std::string& folder, std::string_view extension, const Options& options);
 
 // Reports hold command lines and argument values, so their files are for their owner only. Throws FileError.
 class OutputFolder {

@@ -50,29 +50,34 @@ class RunFolder {
 };
 
 struct ReportFile {
-  const char* name;
+  const char* extension;
   std::string (*render)(const Report&, const Rendering&);
 };
-constexpr std::array report_files{ReportFile{"report.txt", render_text}, ReportFile{"report.json", render_json},
-                                  ReportFile{"report.html", render_html}};
+constexpr std::array report_files{ReportFile{"txt", render_text}, ReportFile{"json", render_json},
+                                  ReportFile{"html", render_html}};
 
-// If this run ends with no report, an earlier one's must not pass for it. One that serves as the baseline stays.
+// If this run ends with no report, an earlier one's must not pass for it.
 void remove_earlier_reports(const Options& options) {
   if (is_planted_symlink(options.output)) return;
   for (const ReportFile& file : report_files) {
-    const std::filesystem::path path = std::filesystem::path(options.output) / file.name;
-    std::error_code ignored;
-    if (!std::filesystem::equivalent(path, options.baseline, ignored)) unlink(path.c_str());
+    unlink(text("{}/{}", options.output, report_name(options.output, file.extension, options)).c_str());
   }
 }
 
 // The files come first: a closed terminal must not cost them.
 void publish(const Report& report, const Request& request, const RunFolder& folder) {
   const Rendering rendering{.source_root = request.source_root};
-  std::string outcome = text("wrote report.txt, report.json and report.html in {}", folder.shown());
+  std::string outcome;
   try {
+    // Every journal may be in another folder.
+    if (!make_folders(folder.path())) throw_file_error(folder.path(), "create it");
     const OutputFolder output(folder.path());
-    for (const ReportFile& file : report_files) output.replace(file.name, file.render(report, rendering));
+    std::vector<std::string> names;
+    for (const ReportFile& file : report_files) {
+      names.push_back(report_name(folder.path(), file.extension, request.options));
+      output.replace(names.back(), file.render(report, rendering));
+    }
+    outcome = text("wrote {}, {} and {} in {}", names[0], names[1], names[2], folder.shown());
   } catch (const FileError& error) {
     outcome = error.what();
   }
@@ -80,8 +85,9 @@ void publish(const Report& report, const Request& request, const RunFolder& fold
   say(outcome);
 }
 
-int judge(const Request& request, const Gate& gate, const RunFolder& folder, const std::string& run_id) {
-  Report report = report_of(journals_of_run(folder.path(), run_id), request.symbol_folders, ProgressLine());
+int judge(const Request& request, const Gate& gate, const RunFolder& folder, const FoundJournals& found) {
+  Report report = report_of(found.journals, request.symbol_folders, ProgressLine());
+  report.unreadable.insert(report.unreadable.end(), found.unreadable.begin(), found.unreadable.end());
   apply_gate(gate, report);
   const Verdict& verdict = report.verdict;
   if (report.processes.empty()) {
@@ -100,20 +106,21 @@ int judge(const Request& request, const Gate& gate, const RunFolder& folder, con
 int run_command(const Request& request) {
   remove_earlier_reports(request.options);
   const Gate gate = load_gate(request.options);
-  const LibraryPath library;
+  const std::string library = library_path();
   const RunFolder folder(request.options.output);
   const std::string run_id = new_run_id();
+  Roll roll;
 
   const ChildResult child =
-      run_child(request.arguments, watch_environment(request, library.get(), folder.path(), run_id));
+      run_child(request.arguments, watch_environment(request, library, folder.path(), run_id, roll), roll);
   if (!child.started) return child.status;
   if (child.signal != 0) say(text("the program ended by signal {} ({})", child.signal, strsignal(child.signal)));
 
   int status = status_run_failed;
   try {
-    status = judge(request, gate, folder, run_id);
+    status = judge(request, gate, folder, roll.close(folder.path(), run_id));
   } catch (const std::exception& error) {
-    say(error.what());
+    say(error);
   }
   if (child.status != 0 && child.signal == 0) say(text("the program exited with {}", child.status));
   return child.status != 0 ? child.status : status;

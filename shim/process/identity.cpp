@@ -77,6 +77,12 @@ Options read_options() {
   return options;
 }
 
+int error_exitcode_variable() {
+  const std::string_view value = trim(variable("CUDAWATCH_ERROR_EXITCODE"));
+  uint8_t status = 0;
+  return std::from_chars(value.begin(), value.end(), status).ptr == value.end() ? status : 0;
+}
+
 ProcessInfo describe_process(const Options& options) {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), host.size() - 1);

@@ -10,6 +10,9 @@ bool is_privileged();
 // From the environment, with paths made absolute. Says what is wrong with it, and carries on.
 Options read_options();
 
+// For when even the options could not be read, as with no memory left. 0 if it is unset or malformed.
+int error_exitcode_variable();
+
 ProcessInfo describe_process(const Options& options);
 
 // True under `cudawatch run`, which prints the report itself.

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "core/roll_call.h"
 #include "core/rules/api_error.h"
 #include "core/rules/misuse.h"
 #include "shim/platform/log.h"
@@ -19,6 +20,7 @@ std::mutex starting;
 std::atomic<Watch*> started = nullptr;
 std::atomic<Watch*> active = nullptr;
 std::atomic<bool> stopped = false;
+std::atomic<bool> stopped_here = false;  // not in a parent
 std::atomic<bool> forked = false;
 std::atomic<bool> cuda_started = false;
 std::atomic<const FirstCall*> first_call = nullptr;
@@ -31,11 +33,20 @@ void abandon_in_child() {
   if (started != nullptr) abandoned = started.load();
   started = active = nullptr;
   fork_finding = nullptr;
+  stopped_here = false;
   forked = cuda_started.load();
   Thread::abandon();
 }
 
-[[gnu::constructor]] void prepare_for_fork() { pthread_atfork(nullptr, nullptr, abandon_in_child); }
+[[gnu::constructor]] void install_hooks() {
+  pthread_atfork(nullptr, nullptr, abandon_in_child);
+  Thread::on_failure = give_up;
+}
+
+void tell_the_runs(const Journal& journal) {
+  const std::string file = journal.whole_file();
+  file.empty() ? sign_in_without_journal(journal.write_error()) : sign_in(file);
+}
 
 Watch& open_watch() {
   const std::lock_guard lock(starting);
@@ -43,6 +54,7 @@ Watch& open_watch() {
     Options options = read_options();
     ProcessInfo process = describe_process(options);
     started = new Watch(std::move(options), std::move(process));
+    tell_the_runs(started.load()->model.journal);
   }
   return *started;
 }
@@ -88,10 +100,17 @@ void report_call_after_fork(Thread& thread, std::string_view api, int code) {
                              first != nullptr ? watch.tracker.stacks.add(first->frames) : StackId{}));
 }
 
+bool has_given_up() { return stopped_here; }
+
 void give_up(const std::exception& why) noexcept {
   if (stopped.exchange(true)) return;
+  stopped_here = true;
   active = nullptr;
-  if (Watch* watch = started) watch->model.journal.set(gave_up);
+  if (Watch* watch = started) {
+    watch->model.journal.set(gave_up);
+  } else {
+    sign_in_without_journal(why.what());
+  }
   // In pieces, since memory may be what ran out.
   for (const char* piece : {"cudawatch: no longer watching this process: ", why.what(), "\n"}) log::print(piece);
 }

@@ -20,6 +20,7 @@ void report_call_after_fork(Thread& thread, std::string_view api, int code);
 
 // For a failure of our own. The program runs on unwatched, and the report says so.
 void give_up(const std::exception& why) noexcept;
+bool has_given_up();
 
 // Runs code of ours: CUDA calls pass straight through meanwhile, and no failure gets out.
 template <class Action>

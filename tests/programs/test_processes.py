@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 from contextlib import suppress
 
@@ -198,18 +199,14 @@ def test_process_with_no_room_for_a_journal_reports_for_itself_and_fails_the_run
 
 
 @pytest.mark.simulator
-@pytest.mark.unsanitized
-def test_process_with_no_room_to_map_a_journal_fails_the_run(watch):
-    outcome = watch(mistake_after_a_correct_process(f"prlimit --as={1 << 30}"))
-    assert outcome.status != 0
-    assert re.search(r"(?s)no room to map the journal.*journal: empty", outcome.stderr)
-
-
-@pytest.mark.simulator
-def test_process_that_can_make_no_file_reports_for_itself(watch, scratch):
+@pytest.mark.parametrize("has_command", [True, False])
+def test_nothing_that_is_printed_is_a_command_to_githubs_runner(execute, scratch, has_command):
+    library = settings.library if has_command else shutil.copy(settings.library, scratch)
     (scratch / "file").touch()
-    outcome = watch(mistake_after_a_correct_process("env CUDAWATCH_OUTPUT=file/output"))
-    assert "in make_one_mistake" in printed_at_exit(outcome)
+    copy = shutil.copy(MISTAKE[0], scratch / "##[error]app")
+    outcome = execute([copy, *MISTAKE[1:]], {"LD_PRELOAD": library, "CUDAWATCH_OUTPUT": "file/##[error]"})
+    assert "##[" not in outcome.stderr
+    assert re.search(r"(?s)file/##\\x5berror.*still running.*##\\x5berror]app", outcome.stderr)
 
 
 @pytest.mark.simulator

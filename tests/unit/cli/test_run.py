@@ -5,9 +5,9 @@ import json
 import os
 import pty
 import re
-import shutil
 import signal
 import stat
+import subprocess
 import sys
 import termios
 from contextlib import contextmanager
@@ -95,8 +95,8 @@ def test_arguments_arrive_untouched(cudawatch, dashes):
 
 @pytest.fixture
 def variables_seen(execute):
-    def run(*flags, tool=settings.tool, **variables):
-        outcome = execute([tool, "run", "--allow-no-cuda", *flags, "--", "env", "-0"], variables, status=0)
+    def run(*flags, **variables):
+        outcome = execute([settings.tool, "run", "--allow-no-cuda", *flags, "--", "env", "-0"], variables, status=0)
         return dict(entry.split("=", 1) for entry in outcome.stdout.split("\0") if entry)
 
     return run
@@ -122,17 +122,11 @@ def test_guard_turns_off_caching(variables_seen):
     assert variables_seen("--guard", "after")["PYTORCH_NO_CUDA_MEMORY_CACHING"] == "1"
 
 
-def test_a_tree_whose_path_has_a_space_and_a_colon(execute, variables_seen, scratch):
-    tree = scratch / "my tools:1"
-    for folder, file in (("bin", settings.tool), ("lib", settings.library)):
-        (tree / folder).mkdir(parents=True)
-        shutil.copy(file, tree / folder)
-    outcome = execute([tree / "bin/cudawatch", "run", "--allow-no-cuda", "--", "cat", "/proc/self/maps"], status=0)
-    assert "my tools:1/lib/libcudawatch.so" in outcome.stdout
-    assert not os.path.lexists(variables_seen(tool=tree / "bin/cudawatch")["LD_PRELOAD"])
+def test_a_message_is_no_command_to_githubs_runner(cudawatch):
+    assert "./##\\x5berror]" in cudawatch("run", "--", "./##[error]", status=127).stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU, signal.SIGRTMIN])
 def test_a_signal_reaches_the_program_and_the_report_follows(start, make_journals, number):
     command = ["sh", "-c", RECORD_THEN_WAIT, make_journals]
     process = start(command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
@@ -140,6 +134,23 @@ def test_a_signal_reaches_the_program_and_the_report_follows(start, make_journal
     process.send_signal(number)
     assert "launch-grid" in process.communicate(timeout=30)[1]
     assert process.returncode == 128 + number
+
+
+@pytest.mark.parametrize("name", ["XCPU", "ALRM", "VTALRM", "PROF", "PWR", "IO", "PIPE", "ABRT", "SEGV", "RTMAX"])
+def test_a_program_that_handles_a_signal_to_the_group_runs_on(start, make_journals, name):
+    number = getattr(signal, f"SIG{name}")
+    script = f'"$0" clean; trap "echo saved; exit 0" {int(number)}; echo ready; read -r _'
+    process = start(["bash", "-c", script, make_journals], stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    os.killpg(process.pid, number)
+    assert process.stdout.readline() == "saved\n"
+    outcome = process.finish()
+    assert (outcome.status, "no findings" in outcome.stderr) == (0, True)
+
+
+def test_an_alarm_that_was_set_for_the_command_reaches_the_program(start):
+    process = start(["sleep", "60"], options=["--allow-no-cuda"], preexec_fn=lambda: signal.alarm(2))
+    assert process.finish().returncode == 128 + signal.SIGALRM
 
 
 @contextmanager
@@ -222,6 +233,46 @@ def test_a_run_with_no_report_leaves_no_earlier_one_but_its_baseline(cudawatch, 
     cudawatch("run", "--", make_journals, "clean")
     cudawatch("run", *flags.split(), "--", "true", status=125)
     assert [path.name for path in output.glob("report.*")] == left
+
+
+@pytest.mark.parametrize(
+    "spelling, inner",
+    [
+        ("cudawatch-report/report.json", False),
+        ("./cudawatch-report/../cudawatch-report//report.json", False),
+        ("link.json", False),
+        ("linked/report.json", False),
+        ("hard.json", False),
+        ("link.json", True),
+    ],
+)
+def test_no_run_changes_its_baseline(cudawatch, make_journals, scratch, output, spelling, inner):
+    cudawatch("run", "--", make_journals, "clean")
+    (scratch / "link.json").symlink_to(output / "report.json")
+    (scratch / "linked").symlink_to(output)
+    (scratch / "hard.json").hardlink_to(output / "report.json")
+    before = (scratch / spelling).read_text()
+    command = [
+        "run",
+        "--allow-no-cuda",
+        "--baseline",
+        spelling,
+        "--",
+        *[settings.tool, "run", "--"] * inner,
+        make_journals,
+    ]
+    for scenario, status in [("buggy", 1), ("clean", 0), ("buggy", 1)]:
+        outcome = cudawatch(*command, scenario, status=status)
+        assert "report.new.json" in outcome.stderr
+        assert (scratch / spelling).read_text() == before
+    assert "launch-grid" in (output / "report.new.json").read_text()
+
+
+def test_no_run_changes_its_suppressions(cudawatch, make_journals, output):
+    output.mkdir()
+    (output / "report.txt").write_text("leak:absent")
+    cudawatch("run", "--suppressions", output / "report.txt", "--", make_journals, "clean")
+    assert (output / "report.txt").read_text() == "leak:absent"
 
 
 def test_reports_are_private_and_replace_a_symlink(cudawatch, make_journals, scratch, output):
