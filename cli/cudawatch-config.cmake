@@ -22,17 +22,25 @@ function(cudawatch_add_test)
     set(arg_WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   endif()
 
-  # Not list(POP_FRONT), which would split the arguments that hold a semicolon.
-  list(GET arg_COMMAND 0 program)
-  if(TARGET "${program}")
-    string(LENGTH "${program}" length)
-    string(SUBSTRING "${arg_COMMAND}" ${length} -1 arguments)
-    set(arg_COMMAND "$<TARGET_FILE:${program}>${arguments}")
-  endif()
+  # Expanding a list would drop its empty items and split those with a semicolon, so the call names each argument.
+  set(section "")
+  set(words_OPTIONS "")
+  set(words_COMMAND "")
+  math(EXPR last "${ARGC} - 1")
+  foreach(i RANGE ${last})
+    if("${ARGV${i}}" MATCHES "^(NAME|WORKING_DIRECTORY|COMMAND|OPTIONS)$")
+      set(section "${ARGV${i}}")
+    elseif(section MATCHES "^COMMAND$" AND NOT words_COMMAND AND TARGET "${ARGV${i}}")
+      set(words_COMMAND " \"$<TARGET_FILE:\${ARGV${i}}>\"")
+    else()
+      string(APPEND words_${section} " \"\${ARGV${i}}\"")
+    endif()
+  endforeach()
 
   string(REGEX REPLACE "[^A-Za-z0-9_.-]" "_" folder "${arg_NAME}")
-  add_test(NAME "${arg_NAME}"
-           COMMAND cudawatch::cudawatch run --output "${CMAKE_CURRENT_BINARY_DIR}/cudawatch-report/${folder}"
-                   ${arg_OPTIONS} -- ${arg_COMMAND}
-           WORKING_DIRECTORY "${arg_WORKING_DIRECTORY}")
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/cudawatch-report/${folder}")
+  cmake_language(EVAL CODE "
+    add_test(NAME \"\${arg_NAME}\"
+             COMMAND cudawatch::cudawatch run --output \"\${output}\" ${words_OPTIONS} -- ${words_COMMAND}
+             WORKING_DIRECTORY \"\${arg_WORKING_DIRECTORY}\")")
 endfunction()

@@ -17,6 +17,8 @@ cudawatch_add_test(NAME clean COMMAND app clean)
 cudawatch_add_test(NAME buggy COMMAND app buggy)
 cudawatch_add_test(NAME over/budget COMMAND app clean OPTIONS --max-peak 1GiB)
 cudawatch_add_test(NAME words COMMAND test "a;b c" = "a;b c" OPTIONS --allow-no-cuda)
+cudawatch_add_test(NAME empty OPTIONS --allow-no-cuda COMMAND sh -c [[test "$#:$1:$2" = '3::[$x\\']] "" "" [[[$x\\]] "")
+cudawatch_add_test(NAME cuda COMMAND "{program}" correct)
 """
 
 
@@ -33,10 +35,14 @@ def test_the_command_needs_only_glibc_and_its_own_tree(execute, tree):
     assert [name for name in outside if not re.search(r"vdso|/ld-|^lib(c|m|dl|rt|pthread)\.", name)] == []
 
 
-def test_the_cmake_package_wraps_tests(execute, make_journals, scratch, tree):
-    (scratch / "CMakeLists.txt").write_text(PROJECT.format(app=make_journals))
+def test_the_cmake_package_wraps_tests(cudawatch, execute, make_journals, scratch, tree):
+    (scratch / "CMakeLists.txt").write_text(PROJECT.format(app=make_journals, program=settings.programs / "static"))
     execute(["cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={tree}"], status=0)
     printed = execute(["ctest", "--test-dir", "build"], status=8).stdout
     outcomes = dict(re.findall(r"Test +#\d+: (\S+) \.+[ *]+(\w+)", printed))
-    assert outcomes == {"clean": "Passed", "buggy": "Failed", "over/budget": "Failed", "words": "Passed"}
+    passing = dict.fromkeys(["clean", "words", "empty", "cuda"], "Passed")
+    assert outcomes == passing | {"buggy": "Failed", "over/budget": "Failed"}
     assert "budget" in (scratch / "build/cudawatch-report/over_budget/report.txt").read_text()
+    under_a_run = ["--", "ctest", "--test-dir", "build", "-R", "cuda"]
+    cudawatch("run", *under_a_run)
+    assert "budget" in cudawatch("run", "--max-peak", 1, *under_a_run, status=1).stderr
