@@ -18,6 +18,15 @@ struct RelatedStack {
   StackId stack = StackId::none;
 };
 
+// So many of a finding's failures were followed, on their thread, by a success at `stack`. Source lines show whether
+// that is the same place.
+struct Retry {
+  static constexpr uint64_t all = UINT32_MAX;  // version 1 journals have no count, and one retry in each revision
+
+  StackId stack = StackId::none;
+  uint64_t count = 0;
+};
+
 struct DumpCandidate;
 
 // Messages, labels and details are only for display. What another part needs to know gets a field of its own.
@@ -43,8 +52,9 @@ struct Finding {
 
   bool label_has_shape = false;  // `stack_label` gives a launch's configuration
   uint64_t bytes = 0;            // leaked, grown or copied; ranks findings that merge, and counts towards --max-leak
-  // out-of-memory: the thread's next allocation that succeeded. Source lines may show that it was a retry.
-  std::optional<StackId> next_allocation;
+  bool is_merged = false;        // past a cap it stands for findings at any place, so no baseline excuses it
+  uint64_t received = 0;         // how many of `count` are failures that their caller was told of
+  std::vector<Retry> retries;
   uint64_t guard_align = 0;  // kernel-fault: --guard-align, if --guard was on
   bool awaits_dump = false;  // kernel-fault: a GPU core dump will pick one of `candidates`
   std::vector<DumpCandidate> candidates;
@@ -56,6 +66,9 @@ struct DumpCandidate {
   Dim3 grid;
   Dim3 block;
   Finding finding;
+  // A clue and its hint that hold only if the dump names a block at the grid's far edge.
+  std::string edge_clue;
+  std::string edge_hint;
 };
 
 inline Finding make_finding(Rule rule, std::string message, std::string hint = {}) {

@@ -12,17 +12,18 @@ struct LibraryInfo {
   Library library;
   std::string_view name;  // a framework's enters a topic, and so is frozen
   Role role = Role::plain;
+  std::string_view release = "call the library's own destroy or shutdown function on what this call made";
 };
 
 constexpr LibraryInfo libraries[] = {
     {Library::program, "the program"},
-    {Library::cublas, "cuBLAS", Role::nvidia},
-    {Library::cufft, "cuFFT", Role::nvidia},
-    {Library::cudnn, "cuDNN", Role::nvidia},
-    {Library::nccl, "NCCL", Role::nvidia},
-    {Library::cusolver, "cuSOLVER", Role::nvidia},
-    {Library::cusparse, "cuSPARSE", Role::nvidia},
-    {Library::curand, "cuRAND", Role::nvidia},
+    {Library::cublas, "cuBLAS", Role::nvidia, "call cublasDestroy on each handle"},
+    {Library::cufft, "cuFFT", Role::nvidia, "call cufftDestroy on each plan"},
+    {Library::cudnn, "cuDNN", Role::nvidia, "call cudnnDestroy on each handle"},
+    {Library::nccl, "NCCL", Role::nvidia, "call ncclCommDestroy on each communicator"},
+    {Library::cusolver, "cuSOLVER", Role::nvidia, "call cusolverDnDestroy or cusolverSpDestroy on each handle"},
+    {Library::cusparse, "cuSPARSE", Role::nvidia, "call cusparseDestroy on each handle"},
+    {Library::curand, "cuRAND", Role::nvidia, "call curandDestroyGenerator on each generator"},
     {Library::pytorch, "PyTorch", Role::framework},
     {Library::cupy, "CuPy", Role::framework},
     {Library::jax, "JAX", Role::framework},
@@ -30,12 +31,14 @@ constexpr LibraryInfo libraries[] = {
     {Library::matlab, "MATLAB", Role::framework},
     {Library::tensorflow, "TensorFlow", Role::framework},
     {Library::other, "other libraries"},
-    {Library::tensorrt, "TensorRT", Role::nvidia},
-    {Library::cutensor, "cuTENSOR", Role::nvidia},
-    {Library::npp, "NPP", Role::nvidia},
-    {Library::nvjpeg, "nvJPEG", Role::nvidia},
-    {Library::nvshmem, "NVSHMEM", Role::nvidia},
-    {Library::cufile, "cuFile", Role::nvidia},
+    {Library::tensorrt, "TensorRT", Role::nvidia, "delete each execution context, engine and runtime"},
+    {Library::cutensor, "cuTENSOR", Role::nvidia,
+     "call cutensorDestroyPlan on each plan, and cutensorDestroy on each handle"},
+    {Library::npp, "NPP", Role::nvidia, "call nppiFree or nppsFree on each buffer"},
+    {Library::nvjpeg, "nvJPEG", Role::nvidia,
+     "call nvjpegJpegStateDestroy on each state, and nvjpegDestroy on each handle"},
+    {Library::nvshmem, "NVSHMEM", Role::nvidia, "call nvshmem_free on each buffer, and then nvshmem_finalize"},
+    {Library::cufile, "cuFile", Role::nvidia, "call cuFileBufDeregister on each buffer, and then cuFileDriverClose"},
     {Library::cuda, "CUDA"},
     {Library::system, "system"},
     {Library::interpreter, "interpreter"},
@@ -165,25 +168,7 @@ std::string_view name_of(Library library) { return library_info(library).name; }
 bool is_framework(Library library) { return library_info(library).role == Role::framework; }
 bool is_nvidia_library(Library library) { return library_info(library).role == Role::nvidia; }
 
-std::string_view pool_remedy(Library library) {
-  switch (library) {
-    case Library::pytorch:
-      return "drop references and call torch.cuda.empty_cache(), or set "
-             "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True; torch.cuda.memory_summary() looks inside the pool";
-    case Library::cupy:
-      return "call cupy.get_default_memory_pool().free_all_blocks(), or cap the pool with CUPY_GPU_MEMORY_LIMIT";
-    case Library::jax:
-      return "set XLA_PYTHON_CLIENT_PREALLOCATE=false, or lower XLA_PYTHON_CLIENT_MEM_FRACTION";
-    case Library::rmm:
-      return "lower the pool's initial_pool_size and maximum_pool_size";
-    case Library::matlab:
-      return "clear the gpuArray variables, lower gpuDevice's CachePolicy, or call reset(gpuDevice)";
-    case Library::tensorflow:
-      return "set TF_FORCE_GPU_ALLOW_GROWTH=true";
-    default:
-      return {};
-  }
-}
+std::string_view release_advice(Library library) { return library_info(library).release; }
 
 Library library_of_module(std::string_view path) {
   const Library named = match_start(base_name(path), module_names);
@@ -232,6 +217,8 @@ Origin origin_of(std::span<const OwnedFrame> frames) {
   uint64_t whole = 0;
   for (const OwnedFrame& frame : frames) {
     whole = mix(whole, frame.identity);
+    if (frame.library != Library::system)
+      origin.is_callback = frame.library == Library::cuda && &frame != frames.data();
     if (frame.library == Library::program) {
       if (!reached_user) origin.call_site = frame.identity;
       origin.call_path = mix(origin.call_path, frame.identity);

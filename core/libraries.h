@@ -50,8 +50,8 @@ bool is_framework(Library library);
 // NVIDIA's libraries may rely on how the driver lays out their own buffers, and the user could mend nothing there.
 bool is_nvidia_library(Library library);
 
-// How to get memory back from a framework's pool; empty for other libraries.
-std::string_view pool_remedy(Library library);
+// What gives back the memory that a library allocated, as in "call cufftDestroy on each plan".
+std::string_view release_advice(Library library);
 
 Library library_of_module(std::string_view path);
 Library library_of_host_frame(const HostFrame& frame);
@@ -70,6 +70,7 @@ struct Origin {
   uint64_t call_path = 0;                // equal for stacks whose frames in the user's code are all the same
   Library owner = Library::program;      // the library that the user's code or a framework called
   Library framework = Library::program;  // the framework between the call and the user's code, if any
+  bool is_callback = false;              // the thread is the driver's own
 };
 
 // `frames` are innermost first.

@@ -13,6 +13,10 @@ namespace cudawatch::topics {
   X(dump, "dump")                                     \
   X(dump_profiler, "dump profiler")                   \
   X(host_frames, "host frames")                       \
+  X(imported_memory, "imported memory")               \
+  X(log_is_read, "log is read")                       \
+  X(multi_device_launches, "multi-device launches")   \
+  X(sparse_arrays, "sparse arrays")                   \
   X(marks, "marks")                                   \
   X(old_driver, "old driver")                         \
   X(wrappers, "wrappers")                             \

@@ -8,10 +8,13 @@ namespace {
 // The fields that are stored under their own names. To store another, add it here.
 #define FINDING_FIELDS(X)                                                                                              \
   X(topic)                                                                                                             \
-  X(message) X(hint) X(notes) X(kernel) X(certain) X(details) X(stack_label) X(stack) X(related) X(context) X(time_ns) \
-      X(label_has_shape) X(bytes) X(next_allocation) X(guard_align) X(awaits_dump) X(candidates)
+  X(message)                                                                                                           \
+  X(hint)                                                                                                              \
+  X(notes) X(kernel) X(certain) X(details) X(stack_label) X(stack) X(related) X(context) X(time_ns) X(label_has_shape) \
+      X(bytes) X(is_merged) X(retries) X(guard_align) X(awaits_dump) X(candidates)
 #define RELATED_FIELDS(X) X(label) X(stack)
-#define CANDIDATE_FIELDS(X) X(symbol) X(grid) X(block) X(finding)
+#define CANDIDATE_FIELDS(X) X(symbol) X(grid) X(block) X(finding) X(edge_clue) X(edge_hint)
+#define RETRY_FIELDS(X) X(stack) X(count)
 #define PROCESS_FIELDS(X) \
   X(run_id) X(pid) X(parent_pid) X(host) X(rank) X(command) X(directory) X(started_unix_ns) X(identity) X(dump_file)
 
@@ -50,7 +53,7 @@ void check_ids(const Finding& finding, const Snapshot& snapshot) {
     require(is_none_or_in(id, snapshot.stacks), "a finding names an unknown stack");
   };
   check(finding.stack);
-  check(finding.next_allocation.value_or(StackId::none));
+  for (const Retry& retry : finding.retries) check(retry.stack);
   for (const RelatedStack& related : finding.related) check(related.stack);
   require(is_none_or_in(finding.context, snapshot.contexts), "a finding names an unknown context");
   for (const DumpCandidate& candidate : finding.candidates) check_ids(candidate.finding, snapshot);
@@ -61,6 +64,7 @@ Finding load_finding(const FindingRecord& state, std::string_view tail, const Sn
   check_ids(finding, snapshot);
   finding.count = state.count;
   finding.later_errors = state.later_errors;
+  finding.received = state.received;
   finding.severity = std::min(state.severity, Severity::error);
   return finding;
 }
@@ -70,6 +74,7 @@ Finding load_finding(const FindingRecord& state, std::string_view tail, const Sn
 static void to_json(Json& json, const Dim3& value) { json = {value.x, value.y, value.z}; }
 static void to_json(Json& json, const Finding& value) { json = encode_finding(value); }
 static void to_json(Json& json, const RelatedStack& value) { RELATED_FIELDS(WRITE) }
+static void to_json(Json& json, const Retry& value) { RETRY_FIELDS(WRITE) }
 static void to_json(Json& json, const DumpCandidate& value) { CANDIDATE_FIELDS(WRITE) }
 
 static void from_json(const Json& json, Dim3& value) {
@@ -77,6 +82,7 @@ static void from_json(const Json& json, Dim3& value) {
 }
 static void from_json(const Json& json, Finding& value) { value = decode_finding(json); }
 static void from_json(const Json& json, RelatedStack& value) { RELATED_FIELDS(READ) }
+static void from_json(const Json& json, Retry& value) { RETRY_FIELDS(READ) }
 static void from_json(const Json& json, DumpCandidate& value){CANDIDATE_FIELDS(READ)}
 
 Json encode_finding(const Finding& value) {
@@ -124,7 +130,11 @@ void FindingRecord::load(Snapshot& snapshot, const RecordBody& body) const {
 
 void RevisionRecord::load(Snapshot& snapshot, const RecordBody& body) const {
   Finding& revised = snapshot.findings.at(finding);
-  revised = load_finding({revised.count, revised.later_errors, revised.severity}, body.tail, snapshot);
+  const std::vector<Retry> retries = std::move(revised.retries);
+  revised =
+      load_finding({revised.count, revised.later_errors, revised.severity, 0, revised.received}, body.tail, snapshot);
+  std::copy_if(retries.begin(), retries.end(), std::back_inserter(revised.retries),
+               [](const Retry& retry) { return retry.count != Retry::all; });
 }
 
 std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }

@@ -88,6 +88,7 @@ struct ContextRecord {
   uint64_t peak_backing_bytes = 0;
   uint64_t pinned_bytes = 0;
   uint64_t peak_pinned_bytes = 0;
+  uint64_t closed_ns = 0;  // when it was destroyed or reset
 
   void load(auto& snapshot, const RecordBody&) const {
     require(device_name.back() == 0, "a context is malformed");
@@ -123,6 +124,11 @@ struct SiteRecord {
   uint64_t last_rise_launches = 0;
   uint64_t first_rise_ns = 0;
   uint64_t last_rise_ns = 0;
+  Library framework = Library::program;  // as in Origin; with `owner`, all that is known of a site without a stack
+  uint32_t reserved = 0;
+
+  uint64_t unfreed_count() const { return live_count + reclaimed_count; }
+  uint64_t unfreed_bytes() const { return live_bytes + reclaimed_bytes; }
 
   uint64_t bytes_at_peak(const ContextRecord& of) const {
     return saved_peak_number == of.peak_number ? saved_peak_bytes : live_bytes;
@@ -249,6 +255,7 @@ struct FindingRecord {
   uint64_t later_errors = 0;
   Severity severity = Severity::note;
   uint32_t reserved = 0;
+  uint64_t received = 0;
 
   void load(Snapshot& snapshot, const RecordBody& body) const;
 };
@@ -262,8 +269,23 @@ struct RevisionRecord {
   void load(Snapshot& snapshot, const RecordBody& body) const;
 };
 
-using AllRecords =
-    std::tuple<ProcessRecord, ModuleRecord, HostFrameRecord, StackRecord, ContextRecord, SiteRecord, AllocationSlab,
-               KernelRecord, ConfigurationRecord, TimelineRecord, BlockMapRecord, FindingRecord, RevisionRecord>;
+// One of a finding's retries.
+struct RetryRecord {
+  static constexpr RecordType type{14};
+
+  uint64_t finding = 0;
+  uint64_t count = 0;
+  StackId stack = StackId::none;
+  uint32_t reserved = 0;
+
+  void load(auto& snapshot, const RecordBody&) const {
+    require(finding < snapshot.findings.size() && is_none_or_in(stack, snapshot.stacks), "a retry is malformed");
+    snapshot.findings[finding].retries.push_back({stack, count});
+  }
+};
+
+using AllRecords = std::tuple<ProcessRecord, ModuleRecord, HostFrameRecord, StackRecord, ContextRecord, SiteRecord,
+                              AllocationSlab, KernelRecord, ConfigurationRecord, TimelineRecord, BlockMapRecord,
+                              FindingRecord, RevisionRecord, RetryRecord>;
 
 }  // namespace cudawatch

@@ -31,6 +31,8 @@ enum class Kind : uint32_t {
   graph,
   module,
   context,
+  graph_memory,
+  registered,
 };
 
 enum class Residence { device, host, handle };  // handles are counted, but have no bytes
@@ -53,6 +55,8 @@ inline constexpr auto all_kinds = std::to_array<KindInfo>({
     {"graph", Residence::handle},
     {"module", Residence::handle},
     {"context", Residence::handle},
+    {"graph-allocated", Residence::device},
+    {"registered", Residence::host},
 });
 
 constexpr bool is_known(Kind kind) { return static_cast<size_t>(kind) < all_kinds.size(); }
@@ -61,6 +65,7 @@ constexpr KindInfo info_of(Kind kind) {
 }
 constexpr std::string_view name_of(Kind kind) { return info_of(kind).name; }
 constexpr bool is_memory(Kind kind) { return info_of(kind).residence != Residence::handle; }
+constexpr bool is_on_host(Kind kind) { return info_of(kind).residence == Residence::host; }
 constexpr bool is_on_device(Kind kind) { return info_of(kind).residence == Residence::device; }
 
 struct DeviceLimits {

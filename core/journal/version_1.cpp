@@ -11,7 +11,7 @@ void upgrade_finding(Json& finding) {
   if (!related.empty() && related.back().at("label") == "the thread's next allocation succeeded") {
     const Json stack = related.back().at("stack");
     related.erase(related.size() - 1);
-    finding["next_allocation"] = stack;
+    finding["retries"] = Json::array({{{"stack", stack}, {"count", Retry::all}}});
   }
   Json& details = finding.at("details");
   for (const char* key : {"bytes", "guard_align", "candidates"}) {

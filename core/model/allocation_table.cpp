@@ -17,7 +17,7 @@ AllocationRecord* AllocationTable::place(const AllocationRecord& allocation) {
 
   const Site& site = sites_[allocation.site];
   ContextRecord& totals = *site.context->record;
-  if (site.record->kind == Kind::pinned) totals.pinned_bytes += allocation.bytes;
+  if (is_on_host(site.record->kind)) totals.pinned_bytes += allocation.bytes;
   if (is_on_device(site.record->kind)) {
     totals.now.live_bytes += allocation.bytes;
     site.context->live_by_owner[static_cast<size_t>(site.record->owner)] += allocation.bytes;
@@ -54,7 +54,7 @@ void AllocationTable::remove(AllocationRecord* slot, Cause cause) {
   } else if (is_memory(site.record->kind)) {
     ++totals.frees;
   }
-  if (site.record->kind == Kind::pinned) totals.pinned_bytes -= slot->bytes;
+  if (is_on_host(site.record->kind)) totals.pinned_bytes -= slot->bytes;
   if (is_on_device(site.record->kind)) {
     totals.now.live_bytes -= slot->bytes;
     site.context->live_by_owner[static_cast<size_t>(site.record->owner)] -= slot->bytes;

@@ -18,6 +18,7 @@ class Backing {
   Context* set_reserved(uint64_t pool, uint64_t bytes);
 
   bool has_block(uint64_t block) const { return blocks_.contains(block); }
+  uint64_t idle_bytes_of(uint64_t pool) const { return pools_.contains(pool) ? pools_.at(pool).waste() : 0; }
 
  private:
   struct Extent {

@@ -5,12 +5,21 @@
 
 namespace cudawatch {
 
+// The family of calls that releases a buffer.
+enum class Releaser { device_free, host_free, unregister };
+
+constexpr Releaser releaser_of(Kind kind) {
+  if (kind == Kind::registered) return Releaser::unregister;
+  return kind == Kind::pinned ? Releaser::host_free : Releaser::device_free;
+}
+
 // How and when a buffer was freed.
 struct Release {
   StackId stack = StackId::none;
   uint64_t stream = 0;  // not 0 for a stream-ordered free
   uint64_t number = 0;  // counts the process's frees from 1; 0 while the buffer is live
   bool with_context = false;
+  bool is_remembered = true;  // false where the address goes on being valid
 };
 
 // A copy of what the model knows about a range of addresses.

@@ -1,40 +1,71 @@
 #include "core/model/finding_log.h"
 
+#include <algorithm>
 #include "core/journal/finding_codec.h"
 
 namespace cudawatch {
+namespace {
+
+void make_brief(Finding& finding) {
+  finding.notes = {"its details were dropped, because its rule has so many findings"};
+  finding.details = Json::object();
+  finding.related.clear();
+  finding.candidates.clear();
+}
+
+Finding merged_like(const Finding& finding) {
+  Finding merged = make_finding(finding.rule, text("more {} findings than can be listed", name_of(finding.rule)),
+                                "mend those that are listed, and run again");
+  merged.severity = finding.severity;
+  merged.topic = text("unlisted {}s", name_of(finding.severity));
+  merged.time_ns = finding.time_ns;
+  merged.is_merged = true;
+  return merged;
+}
+
+}  // namespace
 
 uint64_t FindingLog::key_of(const Finding& finding) const {
   return hash_of(finding.rule, hash_bytes(finding.topic), hash_bytes(finding.kernel),
                  stacks_.origin(finding.stack).call_path);
 }
 
-FindingLog::Handle FindingLog::record(Finding& finding) {
-  const uint64_t key = key_of(finding);
-  finding.time_ns = journal_.touch();
-  {
-    const std::lock_guard lock(mutex_);
-    if (const auto known = entries_.find(key); known != entries_.end()) {
-      ++known->second.state->count;
-      known->second.state->severity = std::max(known->second.state->severity, finding.severity);
-      return &known->second;
-    }
-    // Coverage notes have a fixed set of topics.
-    size_t& of_rule = per_rule_[static_cast<size_t>(finding.rule)];
-    if (of_rule < caps::findings_per_rule || finding.rule == Rule::coverage) {
-      ++of_rule;
-      const Entry entry{journal_.add(FindingRecord{.severity = finding.severity}, to_text(encode_finding(finding))),
-                        entries_.size()};
-      return &(entries_[key] = entry);
-    }
+FindingLog::Entry& FindingLog::count_or_add(uint64_t key, const Finding& finding) {
+  if (const auto known = entries_.find(key); known != entries_.end()) {
+    ++known->second.state->count;
+    known->second.state->severity = std::max(known->second.state->severity, finding.severity);
+    return known->second;
   }
+  FindingRecord* state = journal_.add(FindingRecord{.severity = finding.severity}, to_text(encode_finding(finding)));
+  return entries_.emplace(key, Entry{state, entries_.size(), finding.stack}).first->second;
+}
+
+FindingLog::Handle FindingLog::record(Finding& finding) {
+  uint64_t key = key_of(finding);
+  finding.time_ns = journal_.touch();
+  finding.is_merged = finding.stack == StackId::none && finding.rule != Rule::coverage && stacks_.is_full();
+  std::unique_lock lock(mutex_);
+  // Coverage notes have a fixed set of topics.
+  if (entries_.contains(key) || finding.rule == Rule::coverage ||
+      per_rule_[static_cast<size_t>(finding.rule)]++ < caps::findings_per_rule) {
+    return &count_or_add(key, finding);
+  }
+  if (brief_++ < caps::brief_findings) {
+    make_brief(finding);
+  } else {
+    finding = merged_like(finding);
+    key = hash_of(finding.rule, finding.severity);
+  }
+  Entry& entry = count_or_add(key, finding);
+  entry.revisions = caps::revisions_per_finding;
+  entry.announced = true;
+  lock.unlock();
   note_cap_reached(text("{} findings", name_of(finding.rule)), caps::findings_per_rule);
-  return nullptr;
+  return &entry;
 }
 
 FindingLog::Handle FindingLog::report(Finding finding) {
   Handle handle = record(finding);
-  if (handle == nullptr) return handle;
   {
     const std::lock_guard lock(mutex_);
     if (std::exchange(handle->announced, true)) return handle;
@@ -51,7 +82,7 @@ FindingLog::Handle FindingLog::count_if_final(const Finding& like) {
   const auto known = entries_.find(key);
   if (known == entries_.end() || known->second.revisions < caps::revisions_per_finding) return nullptr;
   ++known->second.state->count;
-  known->second.state->severity = like.severity;
+  known->second.state->severity = std::max(known->second.state->severity, like.severity);
   return &known->second;
 }
 
@@ -59,15 +90,34 @@ void FindingLog::revise(Handle handle, Finding finding) {
   if (handle == nullptr) return;
   if (finding.time_ns == 0) finding.time_ns = journal_.touch();
   const std::lock_guard lock(mutex_);
+  if (handle->revisions == caps::revisions_per_finding) {
+    // It may stand for others by now, so it can only become graver.
+    handle->state->severity = std::max(handle->state->severity, finding.severity);
+    return;
+  }
   handle->state->severity = finding.severity;
-  if (handle->revisions == caps::revisions_per_finding) return;
   ++handle->revisions;
   journal_.add(RevisionRecord{handle->position}, to_text(encode_finding(finding)));
 }
 
-void FindingLog::set_severity(Handle handle, Severity severity) {
+void FindingLog::note_received(Handle handle, uint64_t count) {
   const std::lock_guard lock(mutex_);
-  if (handle != nullptr) handle->state->severity = severity;
+  if (handle != nullptr) handle->state->received += count;
+}
+
+void FindingLog::note_retry(Handle handle, StackId stack, int64_t count) {
+  if (handle == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  std::vector<RetryRecord*>& retries = handle->retries;
+  // One that has been taken back makes room.
+  auto retry = std::ranges::find(retries, stack, &RetryRecord::stack);
+  if (retry == retries.end()) retry = std::ranges::find(retries, uint64_t{0}, &RetryRecord::count);
+  if (retry == retries.end() && retries.size() < caps::retries_per_finding) {
+    retry = retries.insert(retry, journal_.add(RetryRecord{handle->position}));
+  }
+  if (retry == retries.end() || (count < 0 && (*retry)->count < static_cast<uint64_t>(-count))) return;
+  (*retry)->stack = stack;
+  (*retry)->count += count;
 }
 
 void FindingLog::withdraw_one(Handle handle) {
@@ -101,9 +151,9 @@ void FindingLog::note_cap_reached(std::string_view what, size_t cap) {
       return;
     }
   }
-  Finding finding =
-      make_finding(Rule::coverage,
-                   text("reached the cap of {} {}; further ones were dropped, and totals are still exact", cap, what));
+  Finding finding = make_finding(
+      Rule::coverage,
+      text("reached the cap of {} {}; further ones lose their detail, and totals are still exact", cap, what));
   finding.topic = text("cap on {}", what);
   finding.details = {{"dropped", what}, {"cap", cap}};
   Handle handle = report(std::move(finding));

@@ -10,10 +10,11 @@
 namespace cudawatch {
 
 // Keeps findings in the journal. One of the same rule, topic, kernel and call path as an earlier one raises its count.
+// Past the caps a finding loses its details, and then its place, but it is never dropped.
 class FindingLog {
  public:
   struct Entry;
-  using Handle = Entry*;  // null for a finding that was dropped; every function here accepts that
+  using Handle = Entry*;  // every function here accepts null, and does nothing
 
   // Called once for each finding, after it is safe in the journal.
   using Announce = std::function<void(const Finding&)>;
@@ -30,10 +31,14 @@ class FindingLog {
   Handle count_if_final(const Finding& like);
 
   void revise(Handle handle, Finding finding);
-  void set_severity(Handle handle, Severity severity);
   void withdraw_one(Handle handle);
   void fold_later_error(Handle handle);
   uint64_t count_of(Handle handle);
+  static StackId stack_of(Handle handle) { return handle != nullptr ? handle->stack : StackId::none; }
+
+  // What became of the failures that a finding counts; see Finding. A retry can be taken back with a negative count.
+  void note_received(Handle handle, uint64_t count);
+  void note_retry(Handle handle, StackId stack, int64_t count);
 
   // Notes something that could not be watched.
   void note_coverage(std::string_view topic, std::string message, std::string hint = {});
@@ -42,13 +47,16 @@ class FindingLog {
   struct Entry {
     FindingRecord* state = nullptr;
     uint64_t position = 0;
+    StackId stack = StackId::none;
     size_t revisions = 0;
     bool announced = false;
+    std::vector<RetryRecord*> retries;
   };
 
  private:
   uint64_t key_of(const Finding& finding) const;
   Handle record(Finding& finding);
+  Entry& count_or_add(uint64_t key, const Finding& finding);
 
   Journal& journal_;
   const StackTable& stacks_;
@@ -57,6 +65,7 @@ class FindingLog {
   std::unordered_map<uint64_t, Entry> entries_;
   std::unordered_map<uint64_t, Handle> drops_;
   std::array<size_t, all_rules.size()> per_rule_{};
+  size_t brief_ = 0;
 };
 
 }  // namespace cudawatch

@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint64_t least_plateau_ns = 30'000'000'000;
 
-uint64_t level_of(const SiteRecord& site) { return is_memory(site.kind) ? site.live_bytes : site.live_count; }
+uint64_t level_of(const SiteRecord& site) { return is_memory(site.kind) ? site.unfreed_bytes() : site.unfreed_count(); }
 
 uint64_t since(uint64_t now, uint64_t then) { return now - std::min(now, then); }
 
@@ -27,8 +27,9 @@ bool has_steady_pace(const SiteRecord& site) {
 }  // namespace
 
 void note_rise(SiteRecord& site, const Activity& now) {
-  if (level_of(site) <= site.high_mark) return;
-  site.high_mark = level_of(site);
+  const uint64_t level = is_memory(site.kind) ? site.live_bytes : site.live_count;
+  if (level <= site.high_mark) return;
+  site.high_mark = level;
   if (site.rises++ == 0) {
     site.first_rise_tick = now.ticks();
     site.first_rise_launches = now.launches;
@@ -41,6 +42,16 @@ void note_rise(SiteRecord& site, const Activity& now) {
   site.last_rise_tick = now.ticks();
   site.last_rise_launches = now.launches;
   site.last_rise_ns = now.time_ns;
+}
+
+Activity activity_of(const ContextRecord& context, uint64_t now_ns) {
+  const bool has_ended = context.state == ContextState::destroyed && context.closed_ns != 0;
+  return {context.launches, context.allocations, has_ended ? context.closed_ns : now_ns};
+}
+
+bool keeps_every_repeat(const SiteRecord& site) {
+  return site.rises >= 2 && site.unfreed_count() == site.total_count &&
+         site.last_rise_launches > site.first_rise_launches;
 }
 
 bool is_rising(const SiteRecord& site, const Activity& now) {

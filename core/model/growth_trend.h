@@ -16,6 +16,12 @@ struct Activity {
 // Call after the site's live figures have gone up.
 void note_rise(SiteRecord& site, const Activity& now);
 
+// A context's activity stops when it is destroyed, and what that takes back still counts as risen.
+Activity activity_of(const ContextRecord& context, uint64_t now_ns);
+
+// Whether the site has allocated again after launches, and freed nothing. Too few repeats for a trend may show that.
+bool keeps_every_repeat(const SiteRecord& site);
+
 bool is_rising(const SiteRecord& site, const Activity& now);
 
 }  // namespace cudawatch

@@ -44,9 +44,19 @@ struct Graph {
     uint64_t times = 0;
   };
 
+  // A node that allocates, or with no bytes one that frees.
+  struct MemoryNode {
+    uint64_t address = 0;
+    uint64_t bytes = 0;
+    int device = 0;
+    StackId stack = StackId::none;
+    bool frees_its_own = false;  // the graph's next replay has it again
+  };
+
   std::vector<Node> nodes;
-  std::vector<Tally> tallies;       // what one replay adds to the counts
-  bool has_unseen_kernels = false;  // inside conditional nodes
+  std::vector<MemoryNode> memory_nodes;  // in the order they were added
+  std::vector<Tally> tallies;            // what one replay adds to the counts
+  bool has_unseen_kernels = false;       // inside conditional nodes
 };
 
 }  // namespace cudawatch

@@ -5,7 +5,7 @@ namespace cudawatch {
 namespace {
 
 bool dies_with_context(Kind kind) {
-  return kind != Kind::pooled && kind != Kind::virtual_memory && kind != Kind::context;
+  return kind != Kind::pooled && kind != Kind::virtual_memory && kind != Kind::graph_memory && kind != Kind::context;
 }
 
 }  // namespace
@@ -63,20 +63,20 @@ UsageChange Memory::add(Context& context, const NewAllocation& allocation) {
   return {totals.now, totals.now.backing_bytes() > backing_before, totals.peak_backing_bytes > peak_before};
 }
 
-std::optional<AllocationRecord> Memory::release(uint64_t address, bool on_host, const Release& how) {
+std::optional<AllocationRecord> Memory::release(uint64_t address, Releaser releaser, const Release& how) {
   const std::lock_guard lock(mutex_);
   const auto found = addresses_.find(address);
   if (found == addresses_.end()) return std::nullopt;
   const AllocationRecord allocation = *found->second;
   Buffer buffer = buffer_of(allocation);
   // A host pool's memory goes back through the device's calls.
-  const bool either_side = buffer.kind == Kind::pinned && allocation.block != 0;
-  if ((buffer.kind == Kind::pinned) != on_host && !either_side) return std::nullopt;
+  const bool is_of_a_pool = buffer.kind == Kind::pinned && allocation.block != 0 && releaser == Releaser::device_free;
+  if (releaser_of(buffer.kind) != releaser && !is_of_a_pool) return std::nullopt;
   save_peak_map(*site_of(allocation).context, 1.02);
   remove(found->second);
   addresses_.take(found);
   buffer.release = how;
-  freed_.add(buffer);
+  if (how.is_remembered) freed_.add(buffer);
   return allocation;
 }
 
@@ -138,7 +138,7 @@ void Memory::close(Context& context, uint32_t context_serial, StackId stack) {
     if (!dies(*entry.second)) return false;
     Buffer buffer = buffer_of(*entry.second);
     buffer.release = {.stack = stack, .with_context = true};
-    freed_.add(buffer);
+    if (buffer.kind != Kind::registered) freed_.add(buffer);
     remove(entry.second, AllocationTable::Cause::reclaimed);
     return true;
   });
@@ -147,7 +147,7 @@ void Memory::close(Context& context, uint32_t context_serial, StackId stack) {
     remove(entry.second.slot, AllocationTable::Cause::reclaimed);
     return true;
   });
-  journal_.touch();
+  context.record->closed_ns = journal_.touch();
   if (context.record->state == ContextState::live) context.record->state = ContextState::destroyed;
 }
 

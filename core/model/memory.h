@@ -51,8 +51,8 @@ class Memory {
   UsageChange add(Context& context, const NewAllocation& allocation);
 
   // Records a free before the driver sees it, so that no other thread can be given the address first. Empty unless
-  // `address` starts a live allocation on the right side, host or device.
-  std::optional<AllocationRecord> release(uint64_t address, bool on_host, const Release& how);
+  // `address` starts a live allocation of a kind that `releaser` takes.
+  std::optional<AllocationRecord> release(uint64_t address, Releaser releaser, const Release& how);
   void undo_release(const AllocationRecord& allocation);
 
   // Virtual memory stays while it has a reference: its handle, a retained copy of that, or a mapping.
@@ -84,6 +84,8 @@ class Memory {
   // Backing bytes on the device, without managed memory.
   uint64_t resident_bytes(int device) const;
   bool has_block(uint64_t block);
+  uint64_t idle_bytes_of(uint64_t pool);
+  bool has_mapping_in(uint64_t address, uint64_t bytes) const;
   MemoryBreakdown breakdown(int device) const;
   BlockLayout block_layout(const Context& context) const;
 

@@ -39,6 +39,17 @@ bool Memory::has_block(uint64_t block) {
   return allocations_.backing().has_block(block);
 }
 
+uint64_t Memory::idle_bytes_of(uint64_t pool) {
+  const std::lock_guard lock(mutex_);
+  return allocations_.backing().idle_bytes_of(pool);
+}
+
+bool Memory::has_mapping_in(uint64_t address, uint64_t bytes) const {
+  const std::lock_guard lock(mutex_);
+  const auto mapping = mappings_.lower_bound(address);
+  return mapping != mappings_.end() && mapping->first - address < bytes;
+}
+
 MemoryBreakdown Memory::breakdown(int device) const {
   const std::lock_guard lock(mutex_);
   MemoryBreakdown breakdown;

@@ -32,13 +32,17 @@ void Site::shrink(uint64_t bytes) const {
 }
 
 Site SiteTable::find_or_add(Context& context, StackId stack, Kind kind) {
-  const uint64_t key = hash_of(context.id, stack, kind);
+  uint64_t key = hash_of(context.id, stack, kind);
   if (const auto known = index_.find(key); known != index_.end()) return (*this)[known->second];
+  const Origin origin = stacks_.origin(stack);
   if (sites_.size() >= caps::sites && stack != StackId::none) {
     on_drop_("call sites", caps::sites);
-    return find_or_add(context, StackId::none, kind);
+    stack = StackId::none;
+    key = hash_of(context.id, kind, origin.owner, origin.framework);
+    if (const auto known = index_.find(key); known != index_.end()) return (*this)[known->second];
   }
-  SiteRecord* record = journal_.add(SiteRecord{context.id, stack, kind, stacks_.origin(stack).owner});
+  SiteRecord* record = journal_.add(SiteRecord{
+      .context = context.id, .stack = stack, .kind = kind, .owner = origin.owner, .framework = origin.framework});
   const Site site = sites_.emplace_back(Site{id_at<SiteId>(sites_.size()), record, &context});
   index_.emplace(key, site.id);
   return site;

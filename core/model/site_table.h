@@ -25,7 +25,7 @@ class SiteTable {
   SiteTable(Journal& journal, const StackTable& stacks, caps::OnDrop on_drop)
       : journal_(journal), stacks_(stacks), on_drop_(std::move(on_drop)) {}
 
-  // Past the cap, new stacks count in one site with no stack.
+  // Past the cap, new stacks count in a site with no stack, one for each library.
   Site find_or_add(Context& context, StackId stack, Kind kind);
 
   const Site& operator[](SiteId id) const { return sites_[index_of(id)]; }

@@ -20,6 +20,8 @@ class StackTable {
   // Without symbols, static cudart looks like the user's code, so here a call site is its whole call path.
   Origin origin(StackId stack) const;
 
+  bool is_full() const { return is_full_.load(std::memory_order_relaxed); }
+
  private:
   OwnedFrame owned(const Frame& frame) const;
   Origin origin_from_modules(const Stack& stack) const;
@@ -36,6 +38,7 @@ class StackTable {
   std::vector<Library> host_frame_libraries_;
   std::vector<Origin> origins_;
   size_t stack_bytes_ = 0;
+  std::atomic<bool> is_full_ = false;
 };
 
 }  // namespace cudawatch

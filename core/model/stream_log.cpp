@@ -14,7 +14,11 @@ constexpr size_t all_rings = 24576;
 constexpr size_t all_rings_before_large_ones_stop = 12288;
 std::atomic<size_t> ring_entries = 0;
 
+std::atomic<uint64_t> logs_made = 0;
+
 }  // namespace
+
+StreamLog::StreamLog() : id(++logs_made) {}
 
 StreamLog::~StreamLog() { ring_entries -= ring_.size(); }
 
@@ -71,7 +75,7 @@ uint64_t StreamLog::push(const Submission& submission) {
   entry.graph = submission.graph;
   entry.order = submission.order;
   entry.frees = submission.frees;
-  entry.waits_for = std::exchange(next_waits_for_, {});
+  if (entry.clock != clock_) entry.clock = clock_;
   entry.marked = submission.marked;
   entry.marked_late = false;
   entry.refused = false;
@@ -86,7 +90,6 @@ void StreamLog::refuse(uint64_t sequence) {
   at(sequence).refused = true;
   if (sequence != last()) return;
   // Taking it back keeps a run of refusals from pushing real launches out of the ring.
-  next_waits_for_ = at(sequence).waits_for;
   --held_;
   last_.store(sequence - 1, std::memory_order_release);
   known_finished_ = std::min(known_finished_, last());
@@ -103,9 +106,20 @@ void StreamLog::mark_late(uint64_t sequence) {
   if (sequence >= oldest_held()) at(sequence).marked = at(sequence).marked_late = true;
 }
 
-void StreamLog::wait_for(StreamPoint point) {
+OrderedPoint StreamLog::end() const {
   const std::lock_guard lock(mutex_);
-  next_waits_for_ = point;
+  return {{id, last()}, clock_};
+}
+
+void StreamLog::wait_for(const OrderedPoint& awaited) {
+  const std::lock_guard lock(mutex_);
+  clock_ = VectorClock::join(clock_, awaited.clock, awaited.point);
+}
+
+void StreamLog::start_afresh() {
+  const std::lock_guard lock(mutex_);
+  known_finished_ = last();
+  clock_ = nullptr;
 }
 
 void StreamLog::finish_up_to(uint64_t sequence) {

@@ -5,16 +5,9 @@
 
 #include "core/model/launch.h"
 #include "core/model/spin_lock.h"
+#include "core/model/vector_clock.h"
 
 namespace cudawatch {
-
-class StreamLog;
-
-// A point in a stream: just after its `sequence`th submission.
-struct StreamPoint {
-  const StreamLog* stream = nullptr;
-  uint64_t sequence = 0;
-};
 
 // A kernel launch, or a graph's replay, in which case `launch` holds only the stack.
 struct Submission {
@@ -22,7 +15,7 @@ struct Submission {
   std::shared_ptr<const Graph> graph;
   uint64_t order = 0;  // among all of the context's submissions
   uint64_t frees = 0;  // Memory::frees() at the time
-  StreamPoint waits_for;
+  VectorClock::Ref clock;
   bool marked = false;       // the GPU writes its sequence number to the stream's counter when it has finished
   bool marked_late = false;  // so other work, such as a copy, may stand between it and its mark
   bool refused = false;
@@ -33,7 +26,7 @@ enum class StreamKind { legacy, blocking, non_blocking };
 // One stream's submissions that are not known to have finished.
 class StreamLog {
  public:
-  StreamLog() = default;
+  StreamLog();
   ~StreamLog();
   StreamLog(const StreamLog&) = delete;
   StreamLog& operator=(const StreamLog&) = delete;
@@ -47,7 +40,12 @@ class StreamLog {
   void unmark(uint64_t sequence);
   void mark_late(uint64_t sequence);
 
-  void wait_for(StreamPoint point);
+  // Where its next submission would come, and what it would be ordered after.
+  OrderedPoint end() const;
+  void wait_for(const OrderedPoint& awaited);
+
+  // For a new stream that takes over this log: what came before has finished, and orders nothing.
+  void start_afresh();
   void finish_up_to(uint64_t sequence);
 
   uint64_t last() const { return last_.load(std::memory_order_acquire); }
@@ -64,6 +62,7 @@ class StreamLog {
   // Up to `most` of the latest that have finished, newest first.
   std::vector<Submission> just_finished(size_t most) const;
 
+  const uint64_t id;  // unique in the process
   std::atomic<StreamKind> kind = StreamKind::blocking;
 
  private:
@@ -81,7 +80,7 @@ class StreamLog {
   std::atomic<uint64_t> last_ = 0;
   uint64_t known_finished_ = 0;
   uint64_t graphs_dropped_ = 0;
-  StreamPoint next_waits_for_;
+  VectorClock::Ref clock_;
 };
 
 }  // namespace cudawatch

@@ -24,8 +24,7 @@ bool waits_for(const Busy& waiter, const Busy& other) {
       other.first().order >= waiter.first().order) {
     return false;
   }
-  const StreamPoint& point = waiter.first().waits_for;
-  if (point.stream == other.stream && point.sequence >= other.pending.first_sequence) return true;
+  if (VectorClock::reach(waiter.first().clock, other.stream->id) >= other.pending.first_sequence) return true;
   const StreamKind a = waiter.stream->kind;
   const StreamKind b = other.stream->kind;
   return (a == StreamKind::legacy && b == StreamKind::blocking) ||

@@ -41,14 +41,19 @@ constexpr Probe probes[] = {
     {"LastError", any_code},
     {"GraphExecUpdate", 910},
     {"RetainAllocationHandle", any_code},
+    // Whether the system has fabric handles or multicast is found out by asking for them.
+    {"MemCreate", not_permitted},
+    {"MemCreate", not_supported},
+    {"MulticastCreate", not_permitted},
+    {"MulticastCreate", not_supported},
 };
 
-std::string hint_for(const FailedCall& call) {
+std::string hint_for(const FailedCall& call, const Origin& origin) {
   if (call.code == 500 && contains(call.api, "Get"))
     return "check the name; a C++ kernel's is mangled unless it is extern \"C\"";
   if (call.code == 101) return "devices count from 0, among those that CUDA_VISIBLE_DEVICES leaves";
   if (call.code == 35) return "the driver is missing, or older than the program's CUDA runtime";
-  if (call.code == 800) return "a stream callback or host function must not call CUDA";
+  if (call.code == not_permitted && origin.is_callback) return "a stream callback or host function must not call CUDA";
   if (call.code == not_initialized) return "call cuInit first";
   if (means_no_image(call.code))
     return "compile for this device, or include PTX from a toolkit no newer than the driver";
@@ -72,7 +77,7 @@ bool is_expected_probe(std::string_view api, int code) {
 
 Finding api_error(const FailedCall& call, const Origin& origin) {
   Finding finding = about_call(Rule::api_error, call, text("{} failed with {} ({})", call.api, call.error, call.code),
-                               hint_for(call));
+                               hint_for(call, origin));
   finding.topic = text("{} {}", call.api, call.code);
   if (origin.owner != Library::program) {
     finding.severity = Severity::note;

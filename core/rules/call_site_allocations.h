@@ -18,8 +18,13 @@ struct CallSiteAllocations {
   std::string what() const;
 };
 
+inline constexpr std::string_view leaked_until_destroyed =
+    "it is a leak, although destroying or resetting the context gave it back at the end";
+
 std::optional<Finding> growth(const CallSiteAllocations& group, const Snapshot& snapshot);
-std::vector<Finding> leaks(const CallSiteAllocations& group, const Snapshot& snapshot);
+
+// `gave_up` is whether the program exited because of an error.
+std::vector<Finding> leaks(const CallSiteAllocations& group, const Snapshot& snapshot, bool gave_up);
 
 // One note for all that a framework still holds at exit, itself or through the libraries it called.
 std::optional<Finding> kept_by_design(Library framework, const std::vector<CallSiteAllocations>& groups,

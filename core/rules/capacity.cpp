@@ -12,6 +12,11 @@ Finding capacity(const DeviceUse& use, uint64_t request, StackId stack, const St
                                  pool_hint(paths));
   if (use.others_bytes.value_or(0) > used / 2) {
     finding.hint = "other processes hold most of it; nvidia-smi lists them";
+  } else if (use.breakdown.backing_on_device() < used / 2 && use.unaccounted_bytes() > used / 2) {
+    finding.hint = text("this process's allocations are only {} of it; {}",
+                        size_text(use.breakdown.backing_on_device()), find_the_holder(use));
+  } else if (use.breakdown.backing_on_device() < used / 2) {
+    finding.hint = "most of it is not this process's allocations, but its contexts, code and managed memory";
   } else if (finding.hint.empty()) {
     finding.hint = "a slightly larger input will run out of memory; free buffers sooner, or work in pieces";
   }

@@ -1,6 +1,7 @@
 #include "core/rules/device_use.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 
 namespace cudawatch::rules {
@@ -31,6 +32,42 @@ void add_holders(Finding& finding, const std::vector<CallPathUsage>& paths) {
 
 }  // namespace
 
+uint64_t DeviceUse::unaccounted_bytes() const {
+  const uint64_t known =
+      free_bytes + std::max(own_bytes.value_or(0), breakdown.backing_on_device()) + others_bytes.value_or(0);
+  return limited ? 0 : total_bytes - std::min(total_bytes, known);
+}
+
+std::string pool_remedy(Library framework, Kind kind) {
+  const auto is_set = [](const char* variable, std::string_view value) {
+    return getenv(variable) != nullptr && lowercase(getenv(variable)) == value;
+  };
+  switch (framework) {
+    case Library::pytorch:
+      // Its other allocators take virtual or stream-ordered memory.
+      return text("drop references and call torch.cuda.empty_cache(){}",
+                  kind == Kind::plain ? ", or set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True" : "");
+    case Library::cupy:
+      return "call cupy.get_default_memory_pool().free_all_blocks(), or cap the pool with CUPY_GPU_MEMORY_LIMIT";
+    case Library::jax:
+      return is_set("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+                 ? "lower XLA_PYTHON_CLIENT_MEM_FRACTION"
+                 : "set XLA_PYTHON_CLIENT_PREALLOCATE=false, or lower XLA_PYTHON_CLIENT_MEM_FRACTION";
+    case Library::rmm:
+      return "lower the pool's initial_pool_size and maximum_pool_size";
+    case Library::matlab:
+      return "clear the gpuArray variables, lower gpuDevice's CachePolicy, or call reset(gpuDevice)";
+    default:
+      return is_set("TF_FORCE_GPU_ALLOW_GROWTH", "true") ? "drop references to tensors"
+                                                         : "set TF_FORCE_GPU_ALLOW_GROWTH=true";
+  }
+}
+
+std::string_view find_the_holder(const DeviceUse& use) {
+  return use.is_integrated ? "this GPU shares the host's memory, so run top to see who holds it"
+                           : "run nvidia-smi on the host to see who holds it";
+}
+
 std::string holder_name(Library owner) {
   return is_framework(owner) ? text("{}'s pool", name_of(owner)) : std::string(name_of(owner));
 }
@@ -38,7 +75,9 @@ std::string holder_name(Library owner) {
 std::vector<CallPathUsage> usage_by_call_path(const MemoryBreakdown& breakdown, const StackTable& stacks) {
   std::map<std::pair<uint64_t, Library>, CallPathUsage> by_path;
   for (const auto& [site, rising] : breakdown.holders) {
-    CallPathUsage& path = by_path[{stacks.origin(site.stack).call_path, site.owner}];
+    const uint64_t call_path = stacks.origin(site.stack).call_path;
+    CallPathUsage& path = by_path[{call_path, site.owner}];
+    path.call_path = call_path;
     path.owner = site.owner;
     path.bytes += site.live_bytes;
     path.count += site.live_count;
@@ -47,7 +86,8 @@ std::vector<CallPathUsage> usage_by_call_path(const MemoryBreakdown& breakdown, 
       path.rising_bytes += site.live_bytes;
       path.rising_count += site.live_count;
     }
-    if (site.live_bytes > path.largest_part) path.stack = site.stack;
+    if (keeps_every_repeat(site)) path.kept_repeats = std::max(path.kept_repeats, site.rises);
+    if (site.live_bytes > path.largest_part) std::tie(path.stack, path.kind) = std::pair(site.stack, site.kind);
     path.largest_part = std::max(path.largest_part, site.live_bytes);
   }
   std::vector<CallPathUsage> paths;
@@ -62,7 +102,8 @@ std::string pool_hint(const std::vector<CallPathUsage>& paths) {
   for (const CallPathUsage& path : paths) live += path.bytes;
   for (const auto& [owner, bytes] : by_library(paths)) {
     if (is_framework(owner) && bytes >= live / 4) {
-      return text("{} holds {}: {}", holder_name(owner), size_text(bytes), pool_remedy(owner));
+      const Kind kind = std::ranges::find(paths, owner, &CallPathUsage::owner)->kind;
+      return text("{} holds {}: {}", holder_name(owner), size_text(bytes), pool_remedy(owner, kind));
     }
   }
   return {};
@@ -102,8 +143,10 @@ void add_memory_breakdown(Finding& finding, const DeviceUse& use, const std::vec
          count_text(use.other_processes, "other process", "other processes"));
   }
   line("unaccounted_bytes", left,
-       use.own_bytes || use.limited ? "unaccounted for"
-                                    : "contexts, modules and other processes, which NVML could not tell apart");
+       use.limited         ? "unaccounted for"
+       : use.is_integrated ? "contexts, modules, and all else in the host's memory, which this GPU shares"
+       : use.own_bytes     ? "the driver's own, and processes that NVML does not list, as outside a container"
+                           : "contexts, modules and other processes, which NVML could not tell apart");
   finding.notes.push_back(text("{:>12}  free", size_text(use.free_bytes)));
   if (!pool_hint(paths).empty()) {
     finding.notes.emplace_back("cudawatch cannot see inside a framework's pool: part of it may be idle");

@@ -1,5 +1,7 @@
 #include "core/rules/evidence.h"
 
+#include <algorithm>
+#include <utility>
 #include "core/rules/wording.h"
 
 namespace cudawatch::rules {
@@ -9,16 +11,19 @@ using Points = Argument::Points;
 
 constexpr size_t listed_arguments = 12;
 constexpr int null_weight = 3;
+constexpr uint64_t page_bytes = 2 * MiB;
 
 class EvidenceCollector {
  public:
-  EvidenceCollector(const Launch& launch, const StackTable& stacks, int code)
-      : launch_(launch), stacks_(stacks), code_(code) {}
+  EvidenceCollector(const Launch& launch, const std::vector<Argument>& arguments, const StackTable& stacks, int code,
+                    bool is_guarded)
+      : launch_(launch), arguments_(arguments), stacks_(stacks), code_(code), is_guarded_(is_guarded) {}
 
   void consider(const Argument& argument) {
     describe(argument);
     const bool could_be_any = !is_fatal(code_) || code_ == launch_failed;
-    if (could_be_any || code_ == illegal_address) check_reach(argument);
+    // A wild address may happen to fall in the window of shared or local memory.
+    if (could_be_any || code_ == illegal_address || code_ == wrong_address_space) check_reach(argument);
     if ((could_be_any || code_ == misaligned_address) && argument.misaligned) {
       clue(4,
            text("argument {} is misaligned: {} needs a multiple of {}", argument.number, argument.type,
@@ -36,6 +41,8 @@ class EvidenceCollector {
     if (argument.points == Points::freed) {
       clue(5, text("argument {} points into a buffer that had been freed", n), "free the buffer after its last use");
       evidence.related.push_back({text("argument {} was freed", n), argument.buffer.release.stack});
+    } else if (is_a_librarys_kernel()) {
+      // Its arguments include unused pointers, and those of factors that were read on the host.
     } else if (argument.points == Points::host) {
       clue(4, text("argument {} is plain host memory, which most GPUs cannot reach", n),
            "pass memory from cudaMalloc, cudaMallocManaged or cudaMallocHost");
@@ -48,6 +55,11 @@ class EvidenceCollector {
     if (size_is_known(argument)) check_index_width(argument);
     // What runs past a framework's block runs past the tensor too, and under --guard the two are the same.
     if (argument.buffer.kind != Kind::virtual_memory) check_last_block(argument);
+  }
+
+  bool is_a_librarys_kernel() const {
+    const Library owner = stacks_.origin(launch_.stack).owner;
+    return is_nvidia_library(owner) || (owner == Library::pytorch && launch_.kernel->symbol.starts_with("_Z"));
   }
 
   void add_allocation(const Argument& argument) {
@@ -67,7 +79,7 @@ class EvidenceCollector {
       case Points::null:
         return "null";
       case Points::host:
-        return "plain host memory";
+        return is_a_librarys_kernel() ? "" : "plain host memory";
       case Points::unknown:
         return "in no allocation that was seen";
       case Points::live:
@@ -117,11 +129,22 @@ class EvidenceCollector {
           elements >= threads || elements <= inner_blocks * per_block) {
         continue;
       }
-      clue(1,
-           text("the launch has {} threads, and argument {} has room for {} elements of {}: at one element a thread, "
-                "the last block runs {} past its end",
-                threads, argument.number, elements, count_text(size, "byte"), threads - elements),
-           "return early from threads whose index is past the end: if (i >= n) return;");
+      const uint64_t reach = argument.pointer + threads * size;
+      if (!evidence.edge_clue.empty() || !(is_guarded_ || round_up(argument.buffer.end(), page_bytes) < reach)) return;
+      const auto count = std::ranges::find(arguments_, std::to_string(elements), &Argument::value);
+      const bool is_told = count != arguments_.end();
+      evidence.edge_clue = text(
+          "the launch has {} threads, and argument {} has room for {} elements of {}: at one element a thread, the "
+          "last "
+          "block runs {} past its end{}",
+          threads, argument.number, elements, count_text(size, "byte"), threads - elements,
+          is_told ? text(", unless it stops at argument {}", count->number) : "");
+      evidence.edge_hint =
+          is_told ? text(
+                        "see that every access is checked against argument {}; if it is, check the indices that the "
+                        "kernel computes or reads",
+                        count->number)
+                  : "return early from threads whose index is past the end: if (i >= n) return;";
       return;
     }
   }
@@ -135,20 +158,29 @@ class EvidenceCollector {
   }
 
   const Launch& launch_;
+  const std::vector<Argument>& arguments_;
   const StackTable& stacks_;
   const int code_;
+  const bool is_guarded_;
 };
 
 }  // namespace
 
 Evidence gather_evidence(const Launch& launch, const std::vector<Argument>& arguments, const StackTable& stacks,
-                         int code) {
-  EvidenceCollector collector(launch, stacks, code);
+                         int code, bool is_guarded) {
+  EvidenceCollector collector(launch, arguments, stacks, code, is_guarded);
   for (const Argument& argument : arguments) collector.consider(argument);
   collector.evidence.lines.insert(
       collector.evidence.lines.begin(),
       count_text(launch.shape.grid.volume() * launch.shape.block.volume(), "thread") + " in all");
   return std::move(collector.evidence);
+}
+
+void Evidence::accept_edge_clue() {
+  if (edge_clue.empty()) return;
+  clues.push_back(std::exchange(edge_clue, {}));
+  if (weight == 0) hint = edge_hint;
+  weight = std::max(weight, 1);
 }
 
 void add_evidence(Finding& finding, const Evidence& evidence) {

@@ -14,11 +14,18 @@ struct Evidence {
   int weight = 0;
   bool has_null = false;
   bool null_is_strongest = false;
+  // That the grid has more threads than a buffer has elements. It is the weakest clue, and kept apart because other
+  // evidence can rule it out.
+  std::string edge_clue;
+  std::string edge_hint;
+
+  void accept_edge_clue();
 };
 
-// Gives only the clues that could explain the error `code`, which is 0 if unknown.
+// Gives only the clues that could explain the error `code`, which is 0 if unknown. Unless buffers are guarded, a small
+// overrun faults only where it leaves the driver's page.
 Evidence gather_evidence(const Launch& launch, const std::vector<Argument>& arguments, const StackTable& stacks,
-                         int code);
+                         int code, bool is_guarded);
 
 void add_evidence(Finding& finding, const Evidence& evidence);
 

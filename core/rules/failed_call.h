@@ -22,8 +22,11 @@ enum ErrorCode : int {
   device_assert = 710,
   stack_error = 714,
   misaligned_address = 716,
+  wrong_address_space = 717,
   launch_failed = 719,
   cooperative_too_large = 720,
+  not_permitted = 800,
+  not_supported = 801,
   invalid_cluster = 912,
 };
 

@@ -52,12 +52,10 @@ std::optional<Finding> growth(const CallSiteAllocations& group, const Snapshot& 
   bool launched_between = false;
   for (const SiteRecord* site : group.sites) {
     const ContextRecord& context = snapshot.contexts[index_of(site->context)].record;
-    if (site->stack == StackId::none ||
-        !is_rising(*site, {context.launches, context.allocations, snapshot.duration_ns}))
-      continue;
+    if (!is_rising(*site, activity_of(context, snapshot.duration_ns))) continue;
     rising.push_back(site);
-    bytes += site->live_bytes;
-    count += site->live_count;
+    bytes += site->unfreed_bytes();
+    count += site->unfreed_count();
     repeats = std::max(repeats, site->rises);
     launched_between = launched_between || site->last_rise_launches > site->first_rise_launches;
   }
@@ -68,15 +66,18 @@ std::optional<Finding> growth(const CallSiteAllocations& group, const Snapshot& 
   // The finding replaces the call site's leak finding, so it counts the parts that are not rising too.
   const uint64_t per_repeat = std::max<uint64_t>(bytes / repeats, 1);
   bytes = count = 0;
+  bool is_reclaimed = true;
   for (const SiteRecord* site : group.sites) {
-    bytes += site->live_bytes;
-    count += site->live_count;
+    bytes += site->unfreed_bytes();
+    count += site->unfreed_count();
+    is_reclaimed = is_reclaimed && site->live_count == 0;
   }
   Finding finding = CallSiteAllocations::finding_at(Rule::growth, rising);
   const Library owner = group.origin.owner;
   const std::string through = owner == Library::program ? "" : text(" through {}", name_of(owner));
   finding.topic = group.what();
   finding.details = {{"library", name_of(owner)}, {"kind", group.what()}, {"repeats", repeats}};
+  if (is_reclaimed) finding.notes.emplace_back(leaked_until_destroyed);
   if (!is_memory(group.kind)) {
     finding.message = text("{} keep piling up{}: one call site holds {}", group.what(), through, count);
     finding.hint = text("destroy each {} when it is done with, or create one and reuse it", name_of(group.kind));
@@ -87,8 +88,8 @@ std::optional<Finding> growth(const CallSiteAllocations& group, const Snapshot& 
                          through, size_text(bytes), count_text(count, "allocation"), size_text(per_repeat));
   finding.bytes = bytes;
   finding.details.update({{"bytes", bytes}, {"allocations", count}, {"bytes_per_repeat", per_repeat}});
-  if (uses_device_memory(*rising.front())) add_projection(finding, per_repeat, snapshot);
-  finding.hint = growth_hint(owner);
+  if (uses_device_memory(*rising.front()) && !is_reclaimed) add_projection(finding, per_repeat, snapshot);
+  finding.hint = growth_hint(owner, rising.front()->kind);
   return finding;
 }
 

@@ -19,7 +19,26 @@ constexpr uint64_t promised_alignment = 256;
 struct RankedSuspect {
   const Suspect* suspect;
   Evidence evidence;
+  Evidence without_edge_clue;
 };
+
+// For an error that need not be any kernel's doing, what to look at first. Otherwise empty.
+std::string_view outside_cause(int code) {
+  switch (code) {
+    case 214:
+      return "this is the hardware's fault: see nvidia-smi -q -d ECC,ROW_REMAPPER, and reset or replace the GPU";
+    case 220:
+      return "this is the hardware's fault: see nvidia-smi nvlink -e, and the Xid lines in dmesg";
+    case 226:
+      return "see the Xid lines in dmesg; a hardware error can cause it, as can a bad access to a peer GPU's memory";
+    case 810:
+      return "something outside this process ended it; see the MPS server's log";
+    case 911:
+      return "look at the device or process that signals this one's external semaphores";
+    default:
+      return {};
+  }
+}
 
 std::string what_happened(const Fault& fault) {
   const std::string_view what = fault_text(fault.call.code);
@@ -41,6 +60,7 @@ std::string general_hint(const Fault& fault) {
       return "look for deep recursion, or a write past a local array; cudaLimitStackSize sets the stack's size";
     case 0:
     case illegal_address:
+    case wrong_address_space:
     case launch_failed:
       return "check the kernel's indices against its buffers; --blame dump gives the line on the device";
     default:
@@ -69,13 +89,12 @@ void add_consequences(Finding& finding, const Fault& fault) {
   if (fault.call.code == misaligned_address) note_guard_alignment(finding);
 }
 
-Finding blame_one(const Fault& fault, const RankedSuspect& guilty) {
-  Finding finding = about_launch(Rule::kernel_fault, guilty.suspect->launch);
+Finding blame_one(const Fault& fault, const Suspect& guilty, Evidence evidence) {
+  Finding finding = about_launch(Rule::kernel_fault, guilty.launch);
   finding.message = text("{} {}", short_name(finding.kernel), what_happened(fault));
-  Evidence evidence = guilty.evidence;
   finding.hint = evidence.hint.empty() ? general_hint(fault) : evidence.hint;
-  if (guilty.suspect->in_graph) {
-    finding.related.push_back({"its graph was launched", guilty.suspect->graph_stack});
+  if (guilty.in_graph) {
+    finding.related.push_back({"its graph was launched", guilty.graph_stack});
     finding.details["in_graph"] = true;
   }
   if (evidence.has_null && fault.failed_allocation) {
@@ -146,22 +165,53 @@ std::vector<DumpCandidate> candidates_for_dump(const Fault& fault, const std::ve
   for (const RankedSuspect& each : ranked) {
     if (candidates.size() == listed_suspects) break;
     const Launch& launch = each.suspect->launch;
-    Finding finding = blame_one(fault, each);
+    const Evidence& evidence = each.without_edge_clue;
+    Finding finding = blame_one(fault, *each.suspect, evidence);
     // The general hint advises a dump, which will give a better one.
-    if (each.evidence.hint.empty()) finding.hint.clear();
-    candidates.push_back(
-        {std::string(launch.kernel->symbol), launch.shape.grid, launch.shape.block, std::move(finding)});
+    if (evidence.hint.empty()) finding.hint.clear();
+    candidates.push_back({std::string(launch.kernel->symbol), launch.shape.grid, launch.shape.block, std::move(finding),
+                          evidence.edge_clue, evidence.edge_hint});
   }
   return candidates;
+}
+
+// It names what was running, as a fact and not as the cause.
+Finding lost_from_outside(const Fault& fault) {
+  const std::vector<Suspect>& running = fault.suspects.launches;
+  Finding finding = fault.suspects.is_certain() ? about_launch(Rule::kernel_fault, running.front().launch)
+                                                : make_finding(Rule::kernel_fault, {});
+  finding.message =
+      text("the context was lost with {}, which need not be any kernel's doing", fault_text(fault.call.code));
+  finding.hint = outside_cause(fault.call.code);
+  finding.certain = false;
+  if (fault.suspects.is_certain()) {
+    finding.notes.push_back(text("{} was running at the time", short_name(finding.kernel)));
+  } else {
+    finding.stack = fault.call.stack;
+    finding.stack_label = "reported";
+  }
+  add_consequences(finding, fault);
+  return finding;
+}
+
+void doubt_under_mps(Finding& finding) {
+  finding.certain = false;
+  finding.message += ", unless another MPS client did";
+  finding.notes.emplace_back("under MPS, one client's fault is reported to every client that shares the GPU");
+  finding.hint = "run it without MPS, or see in the MPS server's log which client faulted";
 }
 
 }  // namespace
 
 Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable& stacks, const IsHostMemory& is_host) {
+  if (!outside_cause(fault.call.code).empty()) return lost_from_outside(fault);
   std::vector<RankedSuspect> ranked;
   for (const Suspect& suspect : fault.suspects.launches) {
     const std::vector<Argument> arguments = inspect_arguments(suspect.launch, suspect.frees, memory, is_host);
-    ranked.push_back({&suspect, gather_evidence(suspect.launch, arguments, stacks, fault.call.code)});
+    const Evidence evidence =
+        gather_evidence(suspect.launch, arguments, stacks, fault.call.code, fault.rerun.options.guard != Guard::off);
+    ranked.push_back({&suspect, evidence, evidence});
+    ranked.back().evidence.accept_edge_clue();
   }
   std::stable_sort(ranked.begin(), ranked.end(), [](const RankedSuspect& a, const RankedSuspect& b) {
     return a.evidence.weight > b.evidence.weight;
@@ -171,11 +221,13 @@ Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable&
   std::erase_if(ranked, [&](const RankedSuspect& each) {
     return !places.emplace(each.suspect->launch.kernel, each.suspect->launch.stack).second;
   });
-  Finding finding = fault.suspects.is_certain() ? blame_one(fault, ranked.front()) : list_suspects(fault, ranked);
+  Finding finding = fault.suspects.is_certain() ? blame_one(fault, *ranked.front().suspect, ranked.front().evidence)
+                                                : list_suspects(fault, ranked);
   if (finding.certain && launches > 1) {
     finding.notes.push_back(text(
         "{} launches of it with different arguments were unfinished; the one shown is the most suspicious", launches));
   }
+  if (fault.is_under_mps) doubt_under_mps(finding);
   finding.awaits_dump = fault.seen_by == SeenBy::core_dump;
   if (finding.awaits_dump) finding.candidates = candidates_for_dump(fault, ranked);
   return finding;
@@ -204,7 +256,8 @@ Finding broken_canary(std::span<const Launch> launches, const Buffer& buffer, co
   } else {
     const Launch& launch = launches.front();
     const std::vector<Argument> arguments = inspect_arguments(launch, 0, memory, [](uint64_t) { return false; });
-    const Evidence evidence = gather_evidence(launch, arguments, stacks, illegal_address);
+    Evidence evidence = gather_evidence(launch, arguments, stacks, illegal_address, true);
+    evidence.accept_edge_clue();
     finding = about_launch(Rule::kernel_fault, launch);
     finding.message = text("{} {}", short_name(finding.kernel), action);
     add_evidence(finding, evidence);

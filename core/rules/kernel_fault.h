@@ -22,6 +22,7 @@ struct Fault {
   Suspects suspects;
   Rerun rerun;
   std::optional<FailedAllocation> failed_allocation;
+  bool is_under_mps = false;  // where one client's fault ends them all
 };
 
 Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable& stacks, const IsHostMemory& is_host);

@@ -1,7 +1,10 @@
 #include <algorithm>
 #include <map>
 
+#include "core/model/growth_trend.h"
 #include "core/rules/call_site_allocations.h"
+#include "core/rules/state_rules.h"
+#include "core/rules/wording.h"
 #include "core/text.h"
 
 namespace cudawatch::rules {
@@ -20,23 +23,6 @@ struct Sum {
   }
 };
 
-std::string hint_for(const CallSiteAllocations& group) {
-  switch (group.origin.owner) {
-    case Library::program:
-      return group.kind == Kind::pinned ? "free it with cudaFreeHost, or unregister it" : "free it before exit";
-    case Library::cublas:
-      return "call cublasDestroy on each handle";
-    case Library::cufft:
-      return "call cufftDestroy on each plan";
-    case Library::cudnn:
-      return "call cudnnDestroy on each handle";
-    case Library::nccl:
-      return "call ncclCommDestroy on each communicator";
-    default:
-      return "call the library's own destroy or shutdown function on what this call made";
-  }
-}
-
 Finding leak_of(const CallSiteAllocations& group, const Sum& sum) {
   Finding finding = CallSiteAllocations::finding_at(Rule::leak, sum.sites);
   const Library owner = group.origin.owner;
@@ -44,7 +30,7 @@ Finding leak_of(const CallSiteAllocations& group, const Sum& sum) {
   finding.message =
       text("{} of {} in {}{} was never freed", size_text(sum.bytes), group.what(), count_text(sum.count, "allocation"),
            owner == Library::program ? "" : text(" made by {}", name_of(owner)));
-  finding.hint = hint_for(group);
+  finding.hint = release_hint(owner, sum.sites.front()->kind);
   finding.bytes = sum.bytes;
   finding.details = {{"bytes", sum.bytes}, {"allocations", sum.count}, {"library", name_of(owner)}};
   return finding;
@@ -54,10 +40,11 @@ bool was_killed_by_a_fault(const SiteRecord& site, const Snapshot& snapshot) {
   return snapshot.contexts[index_of(site.context)].record.state == ContextState::faulted;
 }
 
-bool stopped_on_error(const Snapshot& snapshot) {
-  return snapshot.exit_status != 0 &&
-         std::any_of(snapshot.findings.begin(), snapshot.findings.end(),
-                     [](const Finding& finding) { return finding.severity == Severity::error; });
+// A library's plans and handles can be so large that a few of them fill a card.
+bool is_repeated_by_a_library(const CallSiteAllocations& group, const Sum& sum) {
+  return is_nvidia_library(group.origin.owner) && sum.bytes >= least_growth_bytes &&
+         std::any_of(sum.sites.begin(), sum.sites.end(),
+                     [](const SiteRecord* site) { return site->rises >= 3 && keeps_every_repeat(*site); });
 }
 
 void lower_to_note(Finding& finding, std::string why) {
@@ -68,7 +55,7 @@ void lower_to_note(Finding& finding, std::string why) {
 
 }  // namespace
 
-std::vector<Finding> leaks(const CallSiteAllocations& group, const Snapshot& snapshot) {
+std::vector<Finding> leaks(const CallSiteAllocations& group, const Snapshot& snapshot, bool gave_up) {
   Sum live;
   Sum reclaimed;
   for (const SiteRecord* site : group.sites) {
@@ -79,16 +66,16 @@ std::vector<Finding> leaks(const CallSiteAllocations& group, const Snapshot& sna
   std::vector<Finding> findings;
   if (live.count > 0) {
     Finding& finding = findings.emplace_back(leak_of(group, live));
-    if (finding.stack == StackId::none) {
-      lower_to_note(finding, "its stack was dropped, so this may be a framework's pool");
-    } else if (stopped_on_error(snapshot)) {
-      lower_to_note(finding, "the program gave up after an error, before it could clean up");
-    }
+    if (gave_up) lower_to_note(finding, "the program gave up after an error, before it could clean up");
   }
   if (reclaimed.count > 0) {
     Finding& finding = findings.emplace_back(leak_of(group, reclaimed));
     finding.topic += ", reclaimed";
-    lower_to_note(finding, "destroying or resetting the context gave it back");
+    if (is_repeated_by_a_library(group, reclaimed) && !gave_up) {
+      finding.notes.emplace_back(leaked_until_destroyed);
+    } else {
+      lower_to_note(finding, "destroying or resetting the context gave it back");
+    }
   }
   return findings;
 }

@@ -26,7 +26,7 @@ std::optional<Verdict> leak_among(const std::vector<CallPathUsage>& paths, uint6
   size_t sites = 0;
   for (const CallPathUsage& path : paths) {
     if (path.rising_count == 0) continue;
-    if (sites++ == 0) sum.owner = path.owner;
+    if (sites++ == 0) std::tie(sum.owner, sum.kind) = std::pair(path.owner, path.kind);
     sum.bytes += path.bytes;
     sum.count += path.count;
     sum.rising_bytes += path.rising_bytes;
@@ -37,11 +37,26 @@ std::optional<Verdict> leak_among(const std::vector<CallPathUsage>& paths, uint6
       "leak", sum.rising_bytes,
       text("{} still rising, with {} in {}", sites == 1 ? "one call site is" : text("{} call sites are", sites),
            size_text(sum.bytes), count_text(sum.count, "allocation")),
-      growth_hint(sum.owner)};
+      growth_hint(sum.owner, sum.kind)};
+}
+
+// A library's plans can be so large that the card is full before there is a trend. The call that failed may be the
+// third of its kind.
+std::optional<Verdict> leaked_plans(const std::vector<CallPathUsage>& paths, uint64_t shortfall, uint64_t failed_path) {
+  for (const CallPathUsage& path : paths) {
+    const uint64_t repeats = path.kept_repeats + (path.call_path == failed_path ? 1 : 0);
+    if (!is_nvidia_library(path.owner) || repeats < 3 || path.bytes < std::max(shortfall, least_growth_bytes)) continue;
+    return Verdict{"leak", path.bytes,
+                   text("one call site has had {} allocate {} times, {} in all, and has released none",
+                        name_of(path.owner), path.kept_repeats, size_text(path.bytes)),
+                   growth_hint(path.owner, path.kind)};
+  }
+  return std::nullopt;
 }
 
 // Of the causes that would alone have let the request through, the largest.
-Verdict verdict_on(const DeviceUse& use, uint64_t request, const std::vector<CallPathUsage>& paths) {
+Verdict verdict_on(const DeviceUse& use, uint64_t request, const std::vector<CallPathUsage>& paths,
+                   uint64_t failed_path) {
   const std::string_view too_large = "too large for this card";
   if (request > use.total_bytes) {
     return {too_large, 0, text("the whole device has {}", size_text(use.total_bytes)),
@@ -59,18 +74,24 @@ Verdict verdict_on(const DeviceUse& use, uint64_t request, const std::vector<Cal
     causes.push_back({"fragmentation", waste, text("{} taken from the device holds no live data", size_text(waste)),
                       "the fragmentation finding says what holds it"});
   }
-  if (std::optional<Verdict> leak = leak_among(paths, shortfall)) causes.push_back(std::move(*leak));
+  // A context takes well under this, so more than that is probably someone else's.
+  if (const uint64_t hidden = use.unaccounted_bytes(); hidden >= shortfall + (use.own_bytes ? GiB : 2 * GiB)) {
+    causes.push_back({"another process", hidden,
+                      text("probably, since {} is not this process's allocations", size_text(hidden)),
+                      std::string(find_the_holder(use))});
+  }
+  if (auto leak = leak_among(paths, shortfall); leak || (leak = leaked_plans(paths, shortfall, failed_path))) {
+    causes.push_back(std::move(*leak));
+  }
   if (!causes.empty()) {
     return *std::max_element(causes.begin(), causes.end(), [](auto& a, auto& b) { return a.weight < b.weight; });
   }
-  const uint64_t unexplained =
-      use.total_bytes - std::min(use.total_bytes, use.free_bytes + use.breakdown.backing_on_device());
-  // A context takes well under this, so more than that is probably someone else's.
-  if (!use.own_bytes && unexplained >= shortfall + 2 * GiB) {
-    return {"another process", 0, text("probably, since {} is not this process's allocations", size_text(unexplained)),
-            "run nvidia-smi on the host to see who holds it"};
+  const uint64_t live = use.breakdown.live_on_device();
+  if (live < shortfall) {
+    return {too_large, 0, text("it would not fit even without the {} that this process holds", size_text(live)),
+            "work in smaller pieces, or use a larger card"};
   }
-  return {too_large, 0, text("this process already holds {}", size_text(use.breakdown.live_on_device())),
+  return {too_large, 0, text("this process already holds {}", size_text(live)),
           "free what is no longer needed, work in smaller pieces, or use a larger card"};
 }
 
@@ -94,7 +115,7 @@ bool waste_explains(const DeviceUse& use, uint64_t request) {
 
 Finding out_of_memory_key(Kind kind, StackId stack) {
   Finding finding = make_finding(Rule::out_of_memory, {});
-  finding.topic = kind == Kind::pinned ? "host" : "device";
+  finding.topic = is_on_host(kind) ? "host" : "device";
   finding.stack = stack;
   return finding;
 }
@@ -105,13 +126,13 @@ Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const
   finding.topic = out_of_memory_key(kind, call.stack).topic;
   finding.stack_label = "requested";
   if (request != 0) finding.details["request_bytes"] = request;
-  if (kind == Kind::pinned) {
+  if (is_on_host(kind)) {
     finding.message = text("{} could not pin {} of host memory", call.api, size_text(request));
     finding.hint = "this is the host's memory, not the device's; pin less, and check ulimit -l";
     return finding;
   }
   const std::vector<CallPathUsage> paths = usage_by_call_path(use.breakdown, stacks);
-  const Verdict verdict = verdict_on(use, request, paths);
+  const Verdict verdict = verdict_on(use, request, paths, stacks.origin(call.stack).call_path);
   const Library caller = stacks.origin(call.stack).owner;
   finding.message =
       text("{}{} could not get {}, with {} free: {}", call.api,
@@ -121,7 +142,7 @@ Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const
   if (const std::string pool = pool_hint(paths); !pool.empty()) {
     finding.hint += "; " + pool;
   } else if (is_framework(caller)) {
-    finding.hint += text("; for {}, {}", holder_name(caller), pool_remedy(caller));
+    finding.hint += text("; for {}, {}", holder_name(caller), pool_remedy(caller, kind));
   }
   finding.details["verdict"] = verdict.name;
   add_memory_breakdown(finding, use, paths);

@@ -41,10 +41,12 @@ std::optional<Finding> invalid_free(const BadFree& free, const Memory& memory) {
   if (buffer && buffer->kind == Kind::virtual_memory) {
     return finding("wrong kind", "mapped virtual memory", "use cuMemUnmap and cuMemRelease");
   }
-  if (buffer && (buffer->kind == Kind::pinned) != free.on_host) {
-    return finding("wrong kind", text("{}, which is {} memory", buffer_text(*buffer), free.on_host ? "device" : "host"),
-                   free.on_host ? "free it with cudaFree"
-                                : "free it with cudaFreeHost, or cudaHostUnregister if it was registered");
+  if (buffer && releaser_of(buffer->kind) != free.releaser) {
+    constexpr std::array hints{"free it with cudaFree", "free it with cudaFreeHost",
+                               "call cudaHostUnregister, and then release it the way it was allocated"};
+    return finding("wrong kind",
+                   text("{}, which is {} memory", buffer_text(*buffer), is_on_host(buffer->kind) ? "host" : "device"),
+                   hints.at(static_cast<size_t>(releaser_of(buffer->kind))));
   }
   if (buffer && buffer->address != free.pointer) {
     return finding("interior pointer",

@@ -10,7 +10,7 @@ namespace cudawatch::rules {
 struct BadFree {
   FailedCall call;
   uint64_t pointer = 0;
-  bool on_host = false;
+  Releaser releaser = Releaser::device_free;
   bool is_host_memory = false;
 };
 

@@ -6,14 +6,13 @@
 
 #include "core/rules/call_site_allocations.h"
 #include "core/rules/fragmentation.h"
+#include "core/rules/handled_failures.h"
 
 namespace cudawatch {
 namespace rules {
 
 Finding CallSiteAllocations::finding_at(Rule rule, const std::vector<const SiteRecord*>& among) {
-  const auto size_of = [](const SiteRecord* site) {
-    return std::pair(site->live_bytes + site->reclaimed_bytes, site->live_count);
-  };
+  const auto size_of = [](const SiteRecord* site) { return std::pair(site->unfreed_bytes(), site->unfreed_count()); };
   const SiteRecord& largest =
       **std::max_element(among.begin(), among.end(), [&](auto* a, auto* b) { return size_of(a) < size_of(b); });
   Finding finding = make_finding(rule, {});
@@ -21,12 +20,14 @@ Finding CallSiteAllocations::finding_at(Rule rule, const std::vector<const SiteR
   finding.stack_label = is_memory(largest.kind) ? "allocated" : "created";
   finding.context = largest.context;
   finding.time_ns = largest.last_rise_ns;
+  finding.is_merged = largest.stack == StackId::none;
+  if (finding.is_merged) finding.notes.emplace_back("the cap on call stacks was reached, so this may be several lines");
   return finding;
 }
 
 std::string CallSiteAllocations::what() const {
   if (!is_memory(kind)) return text("{}s", name_of(kind));
-  return kind == Kind::pinned ? "pinned host memory" : "device memory";
+  return is_on_host(kind) ? "pinned host memory" : "device memory";
 }
 
 }  // namespace rules
@@ -37,8 +38,9 @@ std::vector<rules::CallSiteAllocations> groups_of(const Snapshot& snapshot, cons
   std::vector<rules::CallSiteAllocations> groups;
   std::map<std::tuple<uint64_t, Library, Kind>, size_t> positions;
   for (const SiteRecord& site : snapshot.sites) {
-    if (!is_known(site.kind) || (site.live_count == 0 && site.reclaimed_bytes == 0)) continue;
-    const Origin origin = site.stack == StackId::none ? Origin{} : origin_of_stack(site.stack);
+    if (!is_known(site.kind) || site.unfreed_count() == 0) continue;
+    const Origin origin = site.stack == StackId::none ? Origin{.owner = site.owner, .framework = site.framework}
+                                                      : origin_of_stack(site.stack);
     const Kind kind = is_on_device(site.kind) ? Kind::plain : site.kind;
     const size_t position = positions.try_emplace({origin.call_site, origin.owner, kind}, groups.size()).first->second;
     if (position == groups.size()) groups.push_back({origin, kind});
@@ -76,21 +78,18 @@ void add_fragmentation_at_exit(const Snapshot& snapshot, const OriginOf& origin,
   }
 }
 
-// A compiler may lay out one retry loop as two calls, which only their source lines show to be the same.
-void resolve_retry(Finding& finding, const OriginOf& origin) {
-  if (finding.rule != Rule::out_of_memory) return;
-  const StackId next = finding.next_allocation.value_or(StackId::none);
-  if (next != StackId::none && finding.stack != StackId::none &&
-      origin(next).call_path == origin(finding.stack).call_path) {
-    finding.severity = Severity::note;
-  }
-  if (finding.severity == Severity::note) finding.notes.emplace_back("the program recovered: its next try succeeded");
+std::vector<Finding> own_findings(const Snapshot& snapshot, const OriginOf& origin) {
+  std::vector<Finding> findings = snapshot.findings;
+  for (Finding& finding : findings) rules::excuse_if_handled(finding, snapshot, origin);
+  return findings;
 }
 
 }  // namespace
 
 std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& origin) {
   std::vector<Finding> findings;
+  const bool gave_up = snapshot.exit_status != 0 &&
+                       std::ranges::count(own_findings(snapshot, origin), Severity::error, &Finding::severity) > 0;
   const bool exited = snapshot.ending == Ending::exited && !snapshot.incomplete;
   std::map<Library, std::vector<rules::CallSiteAllocations>> by_framework;
   for (const rules::CallSiteAllocations& group : groups_of(snapshot, origin)) {
@@ -101,7 +100,7 @@ std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& or
     } else if (is_framework(group.origin.framework)) {
       by_framework[group.origin.framework].push_back(group);
     } else {
-      for (Finding& leak : rules::leaks(group, snapshot)) findings.push_back(std::move(leak));
+      for (Finding& leak : rules::leaks(group, snapshot, gave_up)) findings.push_back(std::move(leak));
     }
   }
   for (const auto& [framework, groups] : by_framework) {
@@ -114,8 +113,7 @@ std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& or
 }
 
 std::vector<Finding> all_findings(const Snapshot& snapshot, const OriginOf& origin) {
-  std::vector<Finding> findings = snapshot.findings;
-  for (Finding& finding : findings) resolve_retry(finding, origin);
+  std::vector<Finding> findings = own_findings(snapshot, origin);
   for (Finding& finding : state_findings(snapshot, origin)) findings.push_back(std::move(finding));
   return findings;
 }

@@ -13,7 +13,7 @@ using OriginOf = std::function<Origin(StackId)>;
 // The findings that follow from a process's last state: growth, leak, and fragmentation at exit.
 std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& origin);
 
-// The snapshot's own findings, with retries resolved by call site, and then state_findings().
+// The snapshot's own findings, with handled failures lowered to notes, and then state_findings().
 std::vector<Finding> all_findings(const Snapshot& snapshot, const OriginOf& origin);
 
 constexpr uint64_t least_growth_bytes = 64 * MiB;

@@ -4,6 +4,10 @@ namespace cudawatch {
 
 std::string_view fault_text(int code) {
   switch (code) {
+    case 214:
+      return "an uncorrectable ECC error";
+    case 220:
+      return "an uncorrectable NVLink error";
     case 226:
       return "an error that the GPU contained";
     case 700:
@@ -70,9 +74,29 @@ std::string buffer_text(const Buffer& buffer) {
   return text("a {}buffer of {}", kind, size_text(buffer.bytes));
 }
 
-std::string growth_hint(Library owner) {
-  if (owner == Library::program) return "free it on each repeat, or allocate once outside the loop";
-  if (!is_framework(owner)) return "destroy each plan or handle, or create one outside the loop and reuse it";
+std::string_view release_hint(Library owner, Kind kind) {
+  if (owner != Library::program) return release_advice(owner);
+  switch (kind) {
+    case Kind::pinned:
+      return "free it with cudaFreeHost";
+    case Kind::registered:
+      return "call cudaHostUnregister on it";
+    case Kind::virtual_memory:
+      return "call cuMemUnmap and cuMemRelease on it";
+    case Kind::array:
+      return "free it with cudaFreeArray";
+    case Kind::graph_memory:
+      return "what a graph allocates outlives the graph; free it with cudaFreeAsync after the last replay";
+    default:
+      return "free it with cudaFree";
+  }
+}
+
+std::string growth_hint(Library owner, Kind kind) {
+  if (kind == Kind::graph_memory) return std::string(release_hint(Library::program, kind));
+  if (!is_framework(owner)) {
+    return text("to stop the leak, {}, or make one outside the loop and reuse it", release_hint(owner, kind));
+  }
   return "look for what keeps each repeat's arrays, such as a list of results, perhaps on another line; if the "
          "repeats are a model's layers, use a smaller batch";
 }

@@ -19,7 +19,10 @@ Finding about_call(Rule rule, const FailedCall& call, std::string message, std::
 std::string buffer_text(const Buffer& buffer);
 
 // What to do about memory that keeps growing.
-std::string growth_hint(Library owner);
+std::string growth_hint(Library owner, Kind kind);
+
+// How to give back memory that is no framework's.
+std::string_view release_hint(Library owner, Kind kind);
 
 // Adds where the buffer was freed, if it was, and allocated.
 void add_history(Finding& finding, const Buffer& buffer, std::string_view subject = "the buffer");

@@ -18,6 +18,12 @@ bool has_size(const DeviceFault& fault, const Dim3& grid, const Dim3& block) {
   return !fault.size || (fault.size->grid == grid && fault.size->block == block);
 }
 
+bool may_be_at_far_edge(const DeviceFault& fault, const Dim3& grid) {
+  if (!fault.thread || grid.volume() == 1) return true;
+  const auto is_last = [&](size_t axis) { return grid[axis] > 1 && fault.thread->block[axis] + 1 == grid[axis]; };
+  return is_last(0) || is_last(1) || is_last(2);
+}
+
 BlamedLaunch first_launch(const KernelSnapshot& kernel, const ConfigurationRecord& record) {
   Finding finding = make_finding(Rule::kernel_fault, {});
   finding.context = kernel.record.context;
@@ -31,8 +37,13 @@ BlamedLaunch first_launch(const KernelSnapshot& kernel, const ConfigurationRecor
 
 std::vector<BlamedLaunch> matching_candidates(const Finding& suspects, const DeviceFault& fault) {
   std::vector<BlamedLaunch> launches;
-  for (const auto& [symbol, grid, block, finding] : suspects.candidates) {
-    if (may_be(fault, symbol) && has_size(fault, grid, block)) launches.push_back({symbol, finding});
+  for (const DumpCandidate& candidate : suspects.candidates) {
+    if (!may_be(fault, candidate.symbol) || !has_size(fault, candidate.grid, candidate.block)) continue;
+    Finding& finding = launches.emplace_back(BlamedLaunch{candidate.symbol, candidate.finding}).finding;
+    if (candidate.edge_clue.empty() || !may_be_at_far_edge(fault, candidate.grid)) continue;
+    finding.notes.push_back(candidate.edge_clue);
+    finding.details["clues"].push_back(candidate.edge_clue);
+    if (finding.hint.empty()) finding.hint = candidate.edge_hint;
   }
   return launches;
 }

@@ -32,6 +32,7 @@ size_t mark_known(const Baseline& baseline, std::vector<ReportFinding>& findings
     unused.emplace(known.fingerprint, known.severity, known.message);
   for (bool same_words : {true, false}) {
     for (ReportFinding& item : findings) {
+      if (item.finding.is_merged) continue;
       const std::string message = same_words ? lowercase(item.finding.message) : "";
       for (const Severity severity : {Severity::note, Severity::warning, Severity::error}) {
         if (item.known || severity < item.finding.severity) continue;

@@ -77,7 +77,7 @@ bool Dumps::start_watching(int file) {
 // Empty, or why there will be no dump.
 std::string Dumps::enable() {
   if (path_.find('%') != std::string::npos) return "the driver would expand the % in the output folder's name";
-  const int file = open(path_.c_str(), O_RDONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600);
+  const int file = above_standard_streams(open(path_.c_str(), O_RDONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (file < 0) return "its file could not be created: " + std::generic_category().message(errno);
   size_t size = path_.size() + 1;
   CUresult result = CUDA_ERROR_OPERATING_SYSTEM;

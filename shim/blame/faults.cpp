@@ -1,5 +1,6 @@
 #include "shim/blame/faults.h"
 
+#include <set>
 #include "core/rules/kernel_fault.h"
 #include "shim/platform/errors.h"
 #include "shim/platform/modules.h"
@@ -63,6 +64,7 @@ void Faults::report(const FailedCall& call, SeenBy seen_by, const LiveContext* s
     Suspects suspects = context->suspects();
     if (where == ContextId::none || !suspects.launches.empty()) where = context->model.id;
     if (seen_by == SeenBy::core_dump) add_just_finished(suspects, *context);
+    fault.is_under_mps = fault.is_under_mps || context->is_under_mps;
     add_suspects(fault.suspects, std::move(suspects));
   }
   if (latest_ != nullptr && fault.suspects.launches.empty()) {
@@ -107,7 +109,7 @@ void Faults::on(const event::ContextClosing& closing) {
 // Reports a fault that the program is about to miss, without waiting.
 void Faults::look_for_unseen(const LiveContext& context) {
   // Asking about the legacy stream would break a capture.
-  if (context.faulted || tracker_.captures.any()) return;
+  if (context.faulted || tracker_.captures.any() || Captures::contains(CU_STREAM_LEGACY)) return;
   const int code = driver.cuStreamQuery(CU_STREAM_LEGACY);
   if (is_fatal(code)) report({.code = code, .error = error_name(code)}, SeenBy::exit_check, &context);
 }

@@ -114,7 +114,7 @@ bool Marks::write(OfContext& context, Stream& stream, CUstream handle) {
 // it, and must not find the stream busy again. The caller holds the stream's order lock.
 void Marks::settle(OfContext& context, Stream& stream) {
   const CUstream handle = std::exchange(state_of(stream, context).owed, nullptr);
-  if (handle == nullptr || stream.log.is_idle() || captures_.contains(handle)) return;
+  if (handle == nullptr || stream.log.is_idle() || Captures::contains(handle)) return;
   if (write(context, stream, handle)) stream.log.mark_late(stream.log.last());
 }
 

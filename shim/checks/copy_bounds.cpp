@@ -13,7 +13,7 @@ std::optional<Buffer> CopyBounds::overrun_buffer(const event::Range& range, bool
   if (!buffer || range.bytes <= buffer->end() - range.pointer) return std::nullopt;
   // Mappings may adjoin, and pinned memory may adjoin the heap. There only the driver knows.
   if (buffer->kind == Kind::virtual_memory && (!refused || memory_.live_at(buffer->end()))) return std::nullopt;
-  return buffer->kind == Kind::pinned && !refused ? std::nullopt : buffer;
+  return is_on_host(buffer->kind) && !refused ? std::nullopt : buffer;
 }
 
 // The driver sees a guarded buffer's whole pages, so it would let through what it refuses unwatched.

@@ -13,6 +13,12 @@ class CopyBounds {
 
   void before(Call& call, const event::Copy& copy);
   void after(Call& call, const event::Copy& copy);
+  void before(Call& call, const event::CopyBatch& batch) {
+    for (const event::Copy& copy : batch.copies) before(call, copy);
+  }
+  void after(Call& call, const event::CopyBatch& batch) {
+    for (const event::Copy& copy : batch.copies) after(call, copy);
+  }
 
  private:
   std::optional<Buffer> overrun_buffer(const event::Range& range, bool refused) const;

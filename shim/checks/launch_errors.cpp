@@ -15,7 +15,7 @@ constexpr size_t most_unread = 16;
 constexpr uint32_t portable_cluster_blocks = 8;
 
 // <<<...>>> returns nothing, and comes to us as cudaLaunchKernel. Every other launch returns its error.
-ErrorHandling first_fate(const Call& call) {
+ErrorHandling first_handling(const Call& call) {
   if (!cupti::is_active()) return ErrorHandling::unknown;
   return call.api() == "cudaLaunchKernel" ? ErrorHandling::unread : ErrorHandling::returned;
 }
@@ -42,7 +42,7 @@ void LaunchErrors::check(Call& call, const event::Launch& launch) {
   rules::LaunchFacts facts = facts_of(made);
   const RelaxedCapture relaxed;
   // The program may have changed the kernel's attributes since we first asked.
-  if (const CUfunction function = resolve_kernel(launch.kernel.function).function) {
+  if (const CUfunction function = kernels_.resolve(launch.kernel.function).function) {
     facts.kernel = limits_of(function);
     model_.kernels.update_limits(*made.kernel, facts.kernel);
     int per_multiprocessor = 0;
@@ -55,7 +55,7 @@ void LaunchErrors::check(Call& call, const event::Launch& launch) {
       facts.max_cluster_blocks = portable_cluster_blocks;
     }
   }
-  report(call, facts, made.kernel->context->id);
+  report(call, facts, made.kernel->context->id, &made);
 }
 
 void LaunchErrors::after(Call&, const event::SetKernels& set) {
@@ -100,27 +100,28 @@ void LaunchErrors::after(Call& call, const event::RuntimeFailure& failure) {
   // The kernel may have opted in to more shared memory, and cannot be asked.
   facts.device.shared_per_block = std::max(facts.device.shared_per_block, facts.device.shared_per_block_opt_in);
   add_relaxed(context->model.record->refused_launches);
-  report(call, facts, context->model.id);
+  report(call, facts, context->model.id, nullptr);
 }
 
-void LaunchErrors::report(Call& call, const rules::LaunchFacts& facts, ContextId context) {
+void LaunchErrors::report(Call& call, const rules::LaunchFacts& facts, ContextId context, const Launch* launch) {
   std::optional<Finding> finding = rules::refused_launch(facts, call.result());
   if (!finding) return;
   finding->context = context;
-  const ErrorHandling fate = first_fate(call);
-  const FindingLog::Handle handle = call.explain(rules::with_error_handling(*finding, fate));
+  const ErrorHandling handling = first_handling(call);
+  const FindingLog::Handle handle = call.explain(rules::with_error_handling(*finding, handling));
+  retries_.launch_failed(call, handle, launch, handling == ErrorHandling::returned);
+  watch_error_reads();
   OfThread& thread = call.thread.get<OfThread>();
-  if (fate != ErrorHandling::unread || model_.findings.count_of(handle) != 1 || thread.unread.size() == most_unread)
+  if (handling != ErrorHandling::unread || model_.findings.count_of(handle) != 1 || thread.unread.size() == most_unread)
     return;
   finding->time_ns = model_.journal.touch();
   thread.unread.emplace_back(handle, std::move(*finding));
   thread.has_copied_since = false;
-  watch_error_reads();
 }
 
-void LaunchErrors::revise_unread(const OfThread& thread, ErrorHandling fate) {
+void LaunchErrors::revise_unread(const OfThread& thread, ErrorHandling handling) {
   for (const auto& [handle, finding] : thread.unread)
-    model_.findings.revise(handle, rules::with_error_handling(finding, fate));
+    model_.findings.revise(handle, rules::with_error_handling(finding, handling));
 }
 
 void LaunchErrors::after(Call& call, const event::Copy& copy) {

@@ -13,13 +13,14 @@ class MemoryLimit {
   // Keeps what the program's pointer held, to put it back if the allocation has to be undone.
   uint64_t before(Call& call, event::Allocate& allocate);
   void after(Call& call, const event::Allocate& allocate, uint64_t old_pointer);
+  void before(Call& call, const event::LaunchGraph& launch);
   void after(Call& call, const event::QueryMemory& query);
 
   // A device's total, as the program is to see it.
   uint64_t limited(uint64_t total) const { return std::min(total, limit_); }
 
-  // What the limit leaves for further allocations.
-  uint64_t room_on(CUdevice device);
+  // What the limit leaves for further allocations, from `pool` if one is given.
+  uint64_t room_on(CUdevice device, CUmemoryPool pool = nullptr);
 
  private:
   uint64_t least_backing(const event::Allocate& allocate) const;

@@ -8,8 +8,6 @@
 namespace cudawatch {
 namespace {
 
-constexpr size_t most_open = 8;
-
 void mention_padding(Finding& finding, const rules::DeviceUse& use, uint64_t request, uint64_t ours) {
   if (use.limited || ours == 0 || request == 0 || use.free_bytes + ours < request) return;
   finding.message += "; --guard's padding may be the cause";
@@ -22,11 +20,8 @@ void mention_padding(Finding& finding, const rules::DeviceUse& use, uint64_t req
 }  // namespace
 
 void OutOfMemory::after(Call& call, const event::Allocate& allocate) {
-  if (allocate.counted_in == nullptr) {
-    if (allocate.is_tracked) report(call, allocate.kind, allocate.bytes, allocate.device);
-  } else if (auto* failed = call.thread.find<FailedRequests>(); failed != nullptr && !failed->empty()) {
-    note_success(*failed, allocate.made, allocate.counted_in->record->device);
-  }
+  if (allocate.counted_in == nullptr && allocate.is_tracked)
+    report(call, allocate.kind, allocate.bytes, allocate.device);
 }
 
 void OutOfMemory::after(Call& call, const event::Failure& failure) {
@@ -41,71 +36,47 @@ void OutOfMemory::remember(Call& call, FindingLog::Handle handle, uint64_t bytes
   last->finding = handle;
 }
 
-// Makes the request's finding. False if the device will not say how full it is.
-bool OutOfMemory::examine(Call& call, FailedRequest& request, Context* context) {
+// Makes the request's finding. Null if the device will not say how full it is.
+FindingLog::Handle OutOfMemory::examine(Call& call, Kind kind, uint64_t bytes, CUdevice device, Context* context) {
   const FailedCall failure = call.failure();
-  const bool on_device = request.kind != Kind::pinned;
-  const std::optional<rules::DeviceUse> use = on_device ? gauge_.breakdown(call, request.device) : rules::DeviceUse{};
-  if (!use) return false;
-  if (context != nullptr && on_device && request.bytes <= use->total_bytes &&
-      rules::waste_explains(*use, request.bytes)) {
+  const bool on_device = !is_on_host(kind);
+  const std::optional<rules::DeviceUse> use = on_device ? gauge_.breakdown(call, device) : rules::DeviceUse{};
+  if (!use) return nullptr;
+  if (context != nullptr && on_device && bytes <= use->total_bytes && rules::waste_explains(*use, bytes)) {
     fragmentation_.report(*context, rules::When::failure, use->breakdown.usage, failure.stack);
   }
-  Finding& finding = request.finding = rules::out_of_memory(failure, request.kind, request.bytes, *use, model_.stacks);
-  if (guards_ != nullptr && on_device)
-    mention_padding(finding, *use, request.bytes, guards_->own_bytes(request.device));
+  Finding finding = rules::out_of_memory(failure, kind, bytes, *use, model_.stacks);
+  if (guards_ != nullptr && on_device) mention_padding(finding, *use, bytes, guards_->own_bytes(device));
   if (context != nullptr) finding.context = context->id;
   finding.time_ns = model_.journal.touch();
-  request.handle = call.explain(finding);
+  // A framework tries again, or says so itself.
+  const bool is_raised = is_framework(model_.stacks.origin(failure.stack).framework);
+  const FindingLog::Handle handle = is_raised ? model_.findings.report_unannounced(finding) : call.explain(finding);
   // The latest failure is the one that the program did not get over.
-  if (model_.findings.count_of(request.handle) > 1) model_.findings.revise(request.handle, finding);
-  return true;
+  if (model_.findings.count_of(handle) > 1) model_.findings.revise(handle, finding);
+  return handle;
 }
 
-void OutOfMemory::report(Call& call, Kind kind, uint64_t bytes, std::optional<CUdevice> device) {
+void OutOfMemory::report(Call& call, Kind kind, uint64_t bytes, std::optional<CUdevice> named) {
   if (call.result() != CUDA_ERROR_OUT_OF_MEMORY && call.result() != CUDA_ERROR_INVALID_VALUE) return;
   if (std::optional<Finding> overflow = rules::size_overflow(call.failure(), bytes)) {
-    return remember(call, call.explain(std::move(*overflow)), 0);
+    const FindingLog::Handle handle = call.explain(std::move(*overflow));
+    model_.findings.note_received(handle, 1);
+    return remember(call, handle, 0);
   }
   if (call.result() != CUDA_ERROR_OUT_OF_MEMORY) return;
 
   const LiveContext* current = call.known_context();
-  FailedRequest request{.finding = rules::out_of_memory_key(kind, call.stack()),
-                        .kind = kind,
-                        .device = device.value_or(current != nullptr ? current->device : 0),
-                        .bytes = bytes};
-  Context* context = current != nullptr && current->device == request.device ? &current->model : nullptr;
-  if (context != nullptr && kind != Kind::pinned) model_.memory.note_failure(*context);
+  const CUdevice device = named.value_or(current != nullptr ? current->device : 0);
+  Context* context = current != nullptr && current->device == device ? &current->model : nullptr;
+  if (context != nullptr && !is_on_host(kind)) model_.memory.note_failure(*context);
 
   // A program that probes for the largest size fails often, and examining a device takes milliseconds.
-  request.handle = model_.findings.count_if_final(request.finding);
-  if (request.handle == nullptr && !examine(call, request, context)) return;
+  FindingLog::Handle handle = model_.findings.count_if_final(rules::out_of_memory_key(kind, call.stack()));
+  if (handle == nullptr && (handle = examine(call, kind, bytes, device, context)) == nullptr) return;
   call.set_explained();
-  remember(call, request.handle, bytes);
-  auto& failed = call.thread.get<FailedRequests>();
-  std::erase_if(failed, [&](const FailedRequest& each) { return each.handle == request.handle; });
-  if (failed.size() == most_open) failed.erase(failed.begin());
-  failed.push_back(std::move(request));
-}
-
-void OutOfMemory::note_success(FailedRequests& failed, const NewAllocation& made, CUdevice device) {
-  const uint64_t path = model_.stacks.origin(made.stack).call_path;
-  std::erase_if(failed, [&](FailedRequest& request) {
-    Finding& finding = request.finding;
-    // As after emptying a cache, from whichever line.
-    const bool is_same_request = std::exchange(request.bytes, 0) == made.bytes && made.bytes != 0 &&
-                                 request.kind == made.kind && request.device == device;
-    if (is_same_request || model_.stacks.origin(finding.stack).call_path == path) {
-      model_.findings.set_severity(request.handle, Severity::note);
-      if (const auto last = last_failure_.lock(); last->finding == request.handle) *last = {};
-      return true;
-    }
-    if (!finding.next_allocation) {
-      finding.next_allocation = made.stack;
-      model_.findings.revise(request.handle, finding);
-    }
-    return false;
-  });
+  remember(call, handle, bytes);
+  retries_.allocation_failed(call, handle, kind, device, bytes);
 }
 
 }  // namespace cudawatch

@@ -16,6 +16,16 @@ bool is_in_use_again(uint64_t pointer) {
          is_readable(pointer);
 }
 
+// A kernel is given the base of a reserved range however little of it is mapped.
+bool is_base_of_range_in_use(uint64_t pointer, const Memory& memory) {
+  CUdeviceptr start = 0;
+  size_t bytes = 0;
+  std::array attributes{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  std::array<void*, 2> values{&start, &bytes};
+  driver.cuPointerGetAttributes(2, attributes.data(), values.data(), pointer);
+  return start == pointer && memory.has_mapping_in(start, bytes);
+}
+
 }  // namespace
 
 std::optional<Buffer> UseAfterFree::freed_buffer_at(uint64_t pointer) const {
@@ -55,7 +65,8 @@ void UseAfterFree::check(const Launch& launch, CUstream stream, std::optional<St
 [[gnu::noinline]] void UseAfterFree::check(const Launch& launch, CUstream stream, std::optional<StackId> graph_stack,
                                            rules::FreedPointer stale) {
   const std::optional<Buffer> buffer = freed_buffer_at(stale.pointer);
-  if (!buffer) return;
+  if (!buffer || (buffer->kind == Kind::virtual_memory && is_base_of_range_in_use(stale.pointer, model_.memory)))
+    return;
   stale.buffer = *buffer;
   stale.other_stream = buffer->release.stream != 0 && buffer->release.stream != number_of(stream);
   std::optional<Finding> finding = rules::launch_after_free(launch, stale, graph_stack, model_.memory, model_.stacks);

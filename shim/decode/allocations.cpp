@@ -81,8 +81,17 @@ std::optional<event::Allocate> allocate_virtual(const cuMemCreate_params& p) {
                          .is_handle = true};
 }
 
-event::CreatePool create_pool(const cuMemPoolCreate_params& p) {
-  return {p.pool, p.poolProps != nullptr && p.poolProps->location.type != CU_MEM_LOCATION_TYPE_DEVICE};
+std::optional<event::GetPool> get_pool(const CUmemoryPool* found, const CUmemLocation* where,
+                                       CUmemAllocationType type) {
+  if (where == nullptr) return std::nullopt;
+  const bool on_device = where->type == CU_MEM_LOCATION_TYPE_DEVICE;
+  const Kind kind = type != CU_MEM_ALLOCATION_TYPE_PINNED ? Kind::managed : on_device ? Kind::pooled : Kind::pinned;
+  return event::GetPool{found, {kind, on_device ? std::optional(where->id) : std::nullopt}};
+}
+
+std::optional<event::GetPool> create_pool(const cuMemPoolCreate_params& p) {
+  if (p.poolProps == nullptr) return std::nullopt;
+  return get_pool(p.pool, &p.poolProps->location, p.poolProps->allocType);
 }
 
 event::CreateTexture create_texture(const CUDA_RESOURCE_DESC* resource) {

@@ -55,6 +55,31 @@ std::optional<event::Copy> copy(const CUDA_MEMCPY3D* p, CUstream stream, Blocks 
 
 std::optional<event::Copy> copy(const CUDA_MEMCPY3D_PEER* p, CUstream stream) { return copy_3d(p, stream, Blocks::no); }
 
+event::CopyBatch copies(const CUdeviceptr* to, const CUdeviceptr* from, const size_t* bytes, size_t count,
+                        CUstream stream) {
+  event::CopyBatch batch;
+  if (to == nullptr || from == nullptr || bytes == nullptr) return batch;
+  for (size_t i = 0; i < count; ++i) batch.copies.push_back(copy(to[i], from[i], bytes[i], stream));
+  return batch;
+}
+
+// Extents are in elements. Beside an array those may be larger than a byte, so there a range is the least it can be.
+event::CopyBatch copies(const CUDA_MEMCPY3D_BATCH_OP* list, size_t count, CUstream stream) {
+  event::CopyBatch batch;
+  for (const CUDA_MEMCPY3D_BATCH_OP& each : std::span(list, list != nullptr ? count : 0)) {
+    const Box box{each.extent.width, each.extent.height, each.extent.depth};
+    const auto range = [&](const CUmemcpy3DOperand& operand) {
+      if (operand.type != CU_MEMCPY_OPERAND_TYPE_POINTER) return event::Range();
+      const auto& at = operand.op.ptr;
+      return range_of({CU_MEMORYTYPE_UNIFIED, nullptr, at.ptr, 0, 0, at.rowLength != 0 ? at.rowLength : box.width, 0,
+                       at.layerHeight != 0 ? at.layerHeight : box.height},
+                      box);
+    };
+    batch.copies.push_back({{}, range(each.dst), range(each.src), stream, Blocks::no});
+  }
+  return batch;
+}
+
 event::Copy fill(CUstream stream, uint64_t destination, uint32_t element_bytes, uint64_t width, uint64_t height,
                  uint64_t pitch) {
   const uint64_t bytes = width == 0 || height == 0 ? 0 : scaled(height - 1, pitch, scaled(width, element_bytes, 0));

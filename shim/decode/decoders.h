@@ -1,5 +1,6 @@
 #pragma once
 // For the rows of calls.inc that take more than a line. An empty result is for arguments that the driver will refuse.
+#include "core/topics.h"
 #include "shim/track/events.h"
 
 namespace cudawatch::decode {
@@ -11,13 +12,17 @@ struct StreamOf {
   CUstream default_stream;
 };
 
+constexpr event::Unfollowed imported_memory{
+    topics::imported_memory, "memory that another process or API allocated is not counted here, or checked"};
+
 // ---- allocations.cpp ----
 
 event::Allocate allocate_rows(const cuMemAllocPitch_v2_params& p);
 event::Allocate allocate_array(void* created, const CUDA_ARRAY_DESCRIPTOR* array);
 event::Allocate allocate_array(void* created, const CUDA_ARRAY3D_DESCRIPTOR* array, unsigned levels);
 std::optional<event::Allocate> allocate_virtual(const cuMemCreate_params& p);
-event::CreatePool create_pool(const cuMemPoolCreate_params& p);
+std::optional<event::GetPool> create_pool(const cuMemPoolCreate_params& p);
+std::optional<event::GetPool> get_pool(const CUmemoryPool* found, const CUmemLocation* where, CUmemAllocationType type);
 event::CreateTexture create_texture(const CUDA_RESOURCE_DESC* resource);
 
 // ---- copies.cpp ----
@@ -31,6 +36,9 @@ inline event::Copy copy(uint64_t destination, uint64_t source, uint64_t bytes, C
 std::optional<event::Copy> copy(const CUDA_MEMCPY2D* p, CUstream stream, Blocks blocks = Blocks::no);
 std::optional<event::Copy> copy(const CUDA_MEMCPY3D* p, CUstream stream, Blocks blocks = Blocks::no);
 std::optional<event::Copy> copy(const CUDA_MEMCPY3D_PEER* p, CUstream stream);
+event::CopyBatch copies(const CUdeviceptr* to, const CUdeviceptr* from, const size_t* bytes, size_t count,
+                        CUstream stream);
+event::CopyBatch copies(const CUDA_MEMCPY3D_BATCH_OP* list, size_t count, CUstream stream);
 event::Copy fill(CUstream stream, uint64_t destination, uint32_t element_bytes, uint64_t width, uint64_t height = 1,
                  uint64_t pitch = 0);
 

@@ -22,6 +22,7 @@ event::RuntimeFailure runtime_failure(const cupti::Event& call) {
     }
     case CUPTI_RUNTIME_TRACE_CBID_cudaFree_v3020:
     case CUPTI_RUNTIME_TRACE_CBID_cudaFreeHost_v3020:
+    case CUPTI_RUNTIME_TRACE_CBID_cudaHostUnregister_v4000:
     case CUPTI_RUNTIME_TRACE_CBID_cudaFreeAsync_v11020:
     case CUPTI_RUNTIME_TRACE_CBID_cudaFreeAsync_ptsz_v11020:
       return {.freed = number_of(static_cast<const cudaFree_v3020_params*>(call.parameters)->devPtr)};

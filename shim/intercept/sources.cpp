@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <set>
 #include "core/topics.h"
 #include "shim/intercept/callbacks.h"
 #include "shim/platform/callback_switches.h"

@@ -9,6 +9,9 @@
 #include <cstdint>
 #include <cstring>
 
+// The driver may be newer than the header.
+extern "C" CUresult cuFuncGetParamCount(CUfunction function, size_t* count);
+
 namespace cudawatch {
 
 // The model knows addresses and handles only as numbers.

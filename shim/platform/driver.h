@@ -15,7 +15,7 @@
   X(cuDeviceGetDefaultMemPool)                   \
   X(cuDeviceGetMemPool)                          \
   X(cuDeviceGetName)                             \
-  X(cuDeviceGetPCIBusId)                         \
+  X(cuDeviceGetUuid_v2)                          \
   X(cuDevicePrimaryCtxGetState)                  \
   X(cuDeviceTotalMem_v2)                         \
   X(cuDriverGetVersion)                          \
@@ -25,12 +25,15 @@
   X(cuEventRecord)                               \
   X(cuFuncGetAttribute)                          \
   X(cuFuncGetName)                               \
+  X(cuFuncGetParamCount)                         \
   X(cuFuncGetParamInfo)                          \
   X(cuGetErrorName)                              \
   X(cuGraphChildGraphNodeGetGraph)               \
   X(cuGraphGetNodes)                             \
   X(cuGraphKernelNodeGetParams_v2)               \
   X(cuGraphMemAllocNodeGetParams)                \
+  X(cuGraphMemFreeNodeGetParams)                 \
+  X(cuGraphNodeFindInClone)                      \
   X(cuGraphNodeGetType)                          \
   X(cuKernelGetFunction)                         \
   X(cuKernelGetName)                             \
@@ -61,6 +64,7 @@
   X(cuPointerGetAttributes)                      \
   X(cuStreamCreate)                              \
   X(cuStreamGetCaptureInfo_v3)                   \
+  X(cuStreamGetCtx_v2)                           \
   X(cuStreamIsCapturing)                         \
   X(cuStreamQuery)                               \
   X(cuStreamSynchronize)                         \

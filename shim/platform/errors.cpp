@@ -6,13 +6,44 @@
 namespace cudawatch {
 namespace {
 
-// The runtime's codes that the driver has no name for.
+// The runtime's codes that the driver has no name for. Asking it for one would add to its error log.
 constexpr std::pair<int, const char*> runtime_errors[] = {
-    {9, "cudaErrorInvalidConfiguration"},    {12, "cudaErrorInvalidPitchValue"},
-    {13, "cudaErrorInvalidSymbol"},          {17, "cudaErrorInvalidDevicePointer"},
-    {18, "cudaErrorInvalidTexture"},         {20, "cudaErrorInvalidChannelDescriptor"},
-    {21, "cudaErrorInvalidMemcpyDirection"}, {35, "cudaErrorInsufficientDriver"},
-    {52, "cudaErrorMissingConfiguration"},   {98, "cudaErrorInvalidDeviceFunction"},
+    {9, "cudaErrorInvalidConfiguration"},
+    {12, "cudaErrorInvalidPitchValue"},
+    {13, "cudaErrorInvalidSymbol"},
+    {16, "cudaErrorInvalidHostPointer"},
+    {17, "cudaErrorInvalidDevicePointer"},
+    {18, "cudaErrorInvalidTexture"},
+    {19, "cudaErrorInvalidTextureBinding"},
+    {20, "cudaErrorInvalidChannelDescriptor"},
+    {21, "cudaErrorInvalidMemcpyDirection"},
+    {22, "cudaErrorAddressOfConstant"},
+    {23, "cudaErrorTextureFetchFailed"},
+    {24, "cudaErrorTextureNotBound"},
+    {25, "cudaErrorSynchronizationError"},
+    {26, "cudaErrorInvalidFilterSetting"},
+    {27, "cudaErrorInvalidNormSetting"},
+    {28, "cudaErrorMixedDeviceExecution"},
+    {31, "cudaErrorNotYetImplemented"},
+    {32, "cudaErrorMemoryValueTooLarge"},
+    {35, "cudaErrorInsufficientDriver"},
+    {36, "cudaErrorCallRequiresNewerDriver"},
+    {37, "cudaErrorInvalidSurface"},
+    {43, "cudaErrorDuplicateVariableName"},
+    {44, "cudaErrorDuplicateTextureName"},
+    {45, "cudaErrorDuplicateSurfaceName"},
+    {49, "cudaErrorIncompatibleDriverContext"},
+    {52, "cudaErrorMissingConfiguration"},
+    {53, "cudaErrorPriorLaunchFailure"},
+    {65, "cudaErrorLaunchMaxDepthExceeded"},
+    {66, "cudaErrorLaunchFileScopedTex"},
+    {67, "cudaErrorLaunchFileScopedSurf"},
+    {68, "cudaErrorSyncDepthExceeded"},
+    {69, "cudaErrorLaunchPendingCountExceeded"},
+    {98, "cudaErrorInvalidDeviceFunction"},
+    {103, "cudaErrorSoftwareValidityNotEstablished"},
+    {127, "cudaErrorStartupFailure"},
+    {10000, "cudaErrorApiFailureBase"},
 };
 
 }  // namespace
@@ -23,11 +54,11 @@ std::string_view plain_name(std::string_view symbol) {
 }
 
 std::string error_name(int code) {
-  const char* name = nullptr;
-  if (driver.cuGetErrorName(static_cast<CUresult>(code), &name) == CUDA_SUCCESS && name != nullptr) return name;
   for (const auto& [known, runtime_name] : runtime_errors) {
     if (known == code) return runtime_name;
   }
+  const char* name = nullptr;
+  if (driver.cuGetErrorName(static_cast<CUresult>(code), &name) == CUDA_SUCCESS && name != nullptr) return name;
   return "an error that has no name";
 }
 

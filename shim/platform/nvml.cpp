@@ -4,9 +4,9 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <array>
 #include <vector>
 
+#include "core/text.h"
 #include "shim/platform/driver.h"
 
 namespace cudawatch {
@@ -56,6 +56,21 @@ void add_processes(void* library, Device device, NvmlUse& use) {
   use.others_bytes = others;
 }
 
+// By its UUID, since a MIG instance shares its bus address with the whole GPU.
+Device find_device(void* library, CUdevice device) {
+  CUuuid uuid{};
+  if (driver.cuDeviceGetUuid_v2(&uuid, device) != CUDA_SUCCESS) return nullptr;
+  std::string digits;
+  for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
+    digits += text("{}{:02x}", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", static_cast<uint8_t>(uuid.bytes[i]));
+  }
+  for (const char* prefix : {"GPU-", "MIG-"}) {
+    Device handle = nullptr;
+    if (succeeds(library, "nvmlDeviceGetHandleByUUID", (prefix + digits).c_str(), &handle)) return handle;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::optional<NvmlUse> ask_nvml(CUdevice device) {
@@ -67,12 +82,9 @@ std::optional<NvmlUse> ask_nvml(CUdevice device) {
   // NVML counts these against its shutdowns, so the program's own use is not disturbed.
   if (!succeeds(library, "nvmlInit_v2")) return std::nullopt;
   std::optional<NvmlUse> use;
-  std::array<char, 32> bus{};
-  Device handle = nullptr;
+  const Device handle = find_device(library, device);
   DeviceMemory memory{};
-  if (driver.cuDeviceGetPCIBusId(bus.data(), static_cast<int>(bus.size()), device) == CUDA_SUCCESS &&
-      succeeds(library, "nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &handle) &&
-      succeeds(library, "nvmlDeviceGetMemoryInfo", handle, &memory)) {
+  if (handle != nullptr && succeeds(library, "nvmlDeviceGetMemoryInfo", handle, &memory)) {
     add_processes(library, handle, use.emplace(NvmlUse{memory.total, memory.free}));
   }
   succeeds(library, "nvmlShutdown");

@@ -12,7 +12,7 @@
 #include "shim/checks/no_context.h"
 #include "shim/checks/out_of_memory.h"
 #include "shim/checks/poison.h"
-#include "shim/checks/unwrapped_calls.h"
+#include "shim/checks/unfollowed_calls.h"
 #include "shim/track/dispatch.h"
 
 namespace cudawatch {
@@ -73,7 +73,7 @@ class Watch {
   [[gnu::always_inline]] void with_parts(Use use) {
     // These judge what has happened. A failure is offered to them from the last to the first.
     use(poison_, api_errors_, no_context_, capture_conflicts_, out_of_memory_, capacity_, fragmentation_,
-        invalid_frees_, launch_errors_, unwrapped_calls_,
+        invalid_frees_, retries_, launch_errors_, unfollowed_calls_,
         // These describe a launch, and hold its stream while the rest see it.
         tracker.launches, tracker.graphs, tracker.kernels, faults, use_after_free_, copy_bounds_,
         // A free leaves the model before the options act on it, and an allocation enters it after.
@@ -106,13 +106,14 @@ class Watch {
 
   UseAfterFree use_after_free_{model, guards_.get()};
   CopyBounds copy_bounds_{model.memory, tracker.allocations.last_failure, use_after_free_, guards_.get()};
-  LaunchErrors launch_errors_{model, options.max_grid};
-  UnwrappedCalls unwrapped_calls_{model.findings};
+  Retries retries_{model, tracker.allocations.last_failure};
+  LaunchErrors launch_errors_{model, tracker.kernels, retries_, options.max_grid};
+  UnfollowedCalls unfollowed_calls_{model.findings};
   InvalidFrees invalid_frees_{model.memory};
   DeviceGauge gauge_{model.memory, tracker.registry, tracker.pools, memory_limit_.get()};
   Fragmentation fragmentation_{model};
   Capacity capacity_{model, gauge_, options.capacity_warn};
-  OutOfMemory out_of_memory_{model, tracker.allocations.last_failure, gauge_, fragmentation_, guards_.get()};
+  OutOfMemory out_of_memory_{model, tracker.allocations.last_failure, retries_, gauge_, fragmentation_, guards_.get()};
   CaptureConflicts capture_conflicts_{tracker.captures};
   NoContext no_context_{model.findings};
   ApiErrors api_errors_{model.stacks};

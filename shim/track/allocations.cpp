@@ -33,14 +33,15 @@ Block Allocations::find_block(Call& call, const NewAllocation& made) {
 void Allocations::before(Call& call, event::Allocate& allocate) {
   if (!allocate.stream) return;
   allocate.context = call.place(*allocate.stream).context.get();
-  // What a capture allocates belongs to the graph, and exists only while that runs.
+  // What a capture allocates is counted when its graph is launched.
   allocate.is_tracked = allocate.context != nullptr && allocate.created != nullptr && allocate.bytes > 0 &&
-                        !captures_.contains(*allocate.stream);
+                        !captures_.is_capturing(call, *allocate.stream);
   if (!allocate.is_tracked) return;
-  allocate.device = allocate.context->device;
   allocate.names_pool = allocate.pool != nullptr;
   if (!allocate.names_pool) driver.cuDeviceGetMemPool(&allocate.pool, allocate.context->device);
-  if (pools_.is_on_host(allocate.pool)) allocate.kind = Kind::pinned;
+  const event::PoolLocation location = pools_.location_of(allocate.pool);
+  allocate.kind = location.kind;
+  allocate.device = location.device.value_or(allocate.context->device);
 }
 
 void Allocations::after(Call& call, event::Allocate& allocate) {
@@ -56,19 +57,19 @@ void Allocations::count(Call& call, event::Allocate& allocate) {
   made.is_handle = allocate.is_handle;
   if (allocate.pitch != nullptr) made.bytes = *allocate.pitch * allocate.rows;
 
-  if (allocate.is_handle && allocate.kind != Kind::array) {
-    // Virtual memory belongs to a device, and needs no context.
+  if ((allocate.is_handle && allocate.kind != Kind::array) || allocate.stream) {
+    // Virtual memory and pools belong to a device, and outlive its contexts.
     const CUdevice device = allocate.device.value_or(context != nullptr ? context->device : 0);
     const bool is_current = context != nullptr && context->device == device;
     allocate.counted_in = is_current ? &context->model : &contexts_.record_for(device);
   } else {
-    if (context == nullptr || (made.kind == Kind::pinned && made.bytes == 0)) return;
+    if (context == nullptr || (is_on_host(made.kind) && made.bytes == 0)) return;
     allocate.counted_in = &context->model;
     made.context_serial = context->serial;
   }
 
   if (allocate.stream && !allocate.is_guarded) {
-    made.block = number_of(allocate.pool);
+    if (made.kind != Kind::managed) made.block = number_of(allocate.pool);
     if (made.kind == Kind::pooled && allocate.pool != nullptr) {
       made.block_bytes = pools_.follow(allocate.pool, allocate.counted_in->record->device);
     }
@@ -83,11 +84,14 @@ void Allocations::count(Call& call, event::Allocate& allocate) {
 
 // A free in a capture is the graph's own, of memory that the graph allocates.
 bool Allocations::is_tracked(const event::Free& free) const {
-  return free.pointer != 0 && !(free.stream && captures_.contains(*free.stream));
+  return free.pointer != 0 && !(free.stream && Captures::contains(*free.stream));
 }
 
 std::optional<AllocationRecord> Allocations::release(Call& call, const event::Free& free) {
-  return memory_.release(free.pointer, free.on_host, {call.stack(), number_of(free.stream.value_or(nullptr))});
+  return memory_.release(free.pointer, free.releaser,
+                         {.stack = call.stack(),
+                          .stream = number_of(free.stream.value_or(nullptr)),
+                          .is_remembered = free.releaser != Releaser::unregister});
 }
 
 void Allocations::after(Call& call, const event::AnnounceFree& announce) {
@@ -114,7 +118,9 @@ void Allocations::after(Call& call, const event::Free& free) {
 // The same, after the runtime has.
 void Allocations::after(Call& call, const event::RuntimeFailure& failure) {
   if (failure.freed == 0 || call.result() != CUDA_ERROR_DEINITIALIZED) return;
-  for (const bool on_host : {false, true}) memory_.release(failure.freed, on_host, {});
+  for (const Releaser releaser : {Releaser::device_free, Releaser::host_free, Releaser::unregister}) {
+    memory_.release(failure.freed, releaser, {});
+  }
 }
 
 void Allocations::after(Call& call, const event::Map& map) {
@@ -134,6 +140,13 @@ void Allocations::after(Call& call, const event::CreateHandle& create) {
                                .stack = call.stack(),
                                .is_handle = true,
                                .context_serial = context->serial});
+}
+
+// The runtime loads each of the program's own files as its kernels are needed, and keeps them.
+void Allocations::after(Call& call, const event::LoadLibrary& load) {
+  if (!call.thread.is_in_runtime_call() || contains(call.api(), "Library")) {
+    after(call, event::CreateHandle{Kind::module, load.created});
+  }
 }
 
 void Allocations::after(Call& call, const event::RetainHandle& retain) {

@@ -23,7 +23,7 @@ struct LastFailure {
 // be given the address first.
 class Allocations {
  public:
-  Allocations(Model& model, const Captures& captures, Contexts& contexts, Pools& pools)
+  Allocations(Model& model, Captures& captures, Contexts& contexts, Pools& pools)
       : memory_(model.memory), captures_(captures), contexts_(contexts), pools_(pools) {}
 
   void before(Call& call, event::Allocate& allocate);
@@ -37,6 +37,7 @@ class Allocations {
   void after(Call& call, const event::Unmap& unmap);
 
   void after(Call& call, const event::CreateHandle& create);
+  void after(Call& call, const event::LoadLibrary& load);
   void after(Call& call, const event::RetainHandle& retain);
   // The driver refuses only a handle that is bad, or in a dead context.
   void before(Call&, const event::ReleaseHandle& release) { memory_.release_handle(release.handle); }
@@ -51,7 +52,7 @@ class Allocations {
   void count(Call& call, event::Allocate& allocate);
 
   Memory& memory_;
-  const Captures& captures_;
+  Captures& captures_;
   Contexts& contexts_;
   Pools& pools_;
 };

@@ -82,15 +82,29 @@ LiveContext* Call::context() {
   return cache_.context.get();
 }
 
+ContextRef Call::context_of(CUstream stream) {
+  CUcontext owner = nullptr;
+  CUgreenCtx green = nullptr;
+  const bool is_known = driver.cuStreamGetCtx_v2(stream, &owner, &green) == CUDA_SUCCESS && owner != nullptr;
+  // A green context that is current has a record of its own.
+  if (!is_known || owner == current_context() || reinterpret_cast<CUcontext>(green) == current_context()) {
+    if (context() != nullptr || !is_known) return cache_.context;
+  }
+  if (ContextRef known = tracker_.registry.find(owner)) return known;
+  const InContext current(owner);
+  return current ? tracker_.contexts.adopt(owner, is_wrapped_) : nullptr;
+}
+
 const StreamRef& Call::place(CUstream stream) {
   if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
     auto& [handle, known] = cache_.streams[hash_of(number_of(stream)) % cache_.streams.size()];
     if (handle == stream) return known;
     StreamRef found = tracker_.registry.find(stream);
     if (found.stream == nullptr) {
-      if (context() == nullptr) return nowhere;
+      const ContextRef owner = context_of(stream);
+      if (!owner) return nowhere;
       // Nothing is assumed of the order between a stream that was created unseen and any other.
-      found = tracker_.registry.find_or_add(stream, cache_.context, StreamKind::non_blocking);
+      found = tracker_.registry.find_or_add(stream, owner, StreamKind::non_blocking);
     }
     handle = stream;
     return known = std::move(found);

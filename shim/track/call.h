@@ -49,6 +49,9 @@ class Call {
   // The same, but it takes none on, so it suits a call that failed.
   LiveContext* known_context();
 
+  // The context that a stream was created in; for a green context's, the one that holds its memory. May be null.
+  ContextRef context_of(CUstream stream);
+
   // A stream's log and its context; both are null if there is no context. It stays valid for the whole call.
   const StreamRef& place(CUstream stream);
 

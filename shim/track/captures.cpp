@@ -10,7 +10,7 @@ Captures::Key Captures::key_of(CUstream stream, const Thread& thread) {
 
 // Noted before the driver begins it, so that no other thread's call can be in time to break it and too early to see it.
 bool Captures::before(Call& call, const event::BeginCapture& begin) {
-  const Capture capture{call.stack(), &call.thread, begin.is_global};
+  const Capture capture{call.stack(), &call.thread, begin.is_global, begin.makes_graph};
   const std::lock_guard lock(mutex_);
   const bool is_new = captures_.try_emplace(key_of(begin.stream, call.thread), capture).second;
   count_ = captures_.size();
@@ -21,10 +21,32 @@ void Captures::after(Call& call, const event::BeginCapture& begin, bool is_new) 
   if (!call.succeeded() && is_new) end(begin.stream, call.thread);
 }
 
-void Captures::after(Call& call, const event::EndCapture& ending) {
+void Captures::after(Call& call, event::EndCapture& ending) {
   if (!call.succeeded() && contains(ending.stream)) return;
   const std::optional<Capture> capture = end(ending.stream, call.thread);
   if (!call.succeeded() && capture && capture->conflict != nullptr) call.fold_into(capture->conflict);
+  if (!capture || !capture->makes_graph) ending.created = nullptr;
+  forget_ended_unseen(call.thread);
+}
+
+// One that was taken on may be known by a stream that only joined it.
+void Captures::forget_ended_unseen(const Thread& thread) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(captures_, [&](const auto& entry) {
+    return entry.second.began_unseen && entry.first == key_of(entry.first.first, thread) &&
+           !contains(entry.first.first);
+  });
+  count_ = captures_.size();
+}
+
+bool Captures::is_capturing(Call& call, CUstream stream) {
+  if (!contains(stream)) return false;
+  if (any() || stream == CU_STREAM_LEGACY) return true;
+  const Capture capture{.stack = call.stack(), .thread = &call.thread, .began_unseen = true};
+  const std::lock_guard lock(mutex_);
+  captures_.try_emplace(key_of(stream, call.thread), capture);
+  count_ = captures_.size();
+  return true;
 }
 
 std::optional<Captures::Capture> Captures::end(CUstream stream, const Thread& thread) {
@@ -35,8 +57,7 @@ std::optional<Captures::Capture> Captures::end(CUstream stream, const Thread& th
   return ended ? std::optional(ended.mapped()) : std::nullopt;
 }
 
-bool Captures::contains(CUstream stream) const {
-  if (!any()) return false;
+bool Captures::contains(CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return driver.cuStreamIsCapturing(stream, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
          status != CU_STREAM_CAPTURE_STATUS_NONE;

@@ -15,19 +15,24 @@ class Captures {
     StackId stack = StackId::none;
     const Thread* thread = nullptr;
     bool is_global = false;
+    bool makes_graph = false;
+    bool began_unseen = false;              // by a call that is newer than cudawatch
     FindingLog::Handle conflict = nullptr;  // what broke it
   };
 
   bool before(Call& call, const event::BeginCapture& begin);
   void after(Call& call, const event::BeginCapture& begin, bool is_new);
-  void after(Call& call, const event::EndCapture& ending);
+  void after(Call& call, event::EndCapture& ending);
   void before(Call& call, const event::DestroyStream& destroy) { end(destroy.stream, call.thread); }
 
   bool any() const { return count_.load(std::memory_order_acquire) > 0; }
 
   // Asks the driver, since a stream joins a capture by waiting for an event. True also for the legacy stream while
   // it may not be used.
-  bool contains(CUstream stream) const;
+  static bool contains(CUstream stream);
+
+  // The same, for the stream of a call. A capture that began unseen is taken on.
+  bool is_capturing(Call& call, CUstream stream);
 
   // The capture that a call on this thread most likely ran into.
   std::optional<Capture> nearest(const Thread& thread) const;
@@ -38,6 +43,7 @@ class Captures {
   using Key = std::pair<CUstream, const Thread*>;
   static Key key_of(CUstream stream, const Thread& thread);
 
+  void forget_ended_unseen(const Thread& thread);
   std::optional<Capture> end(CUstream stream, const Thread& thread);
 
   std::atomic<size_t> count_ = 0;

@@ -21,8 +21,7 @@ Stream& LiveContext::add_stream(StreamKind kind) {
   if (!retired_.empty() && (retired_.size() > most_retired || retired_.front()->log.is_idle())) {
     stream = retired_.front();
     retired_.pop_front();
-    stream->log.finish_up_to(stream->log.last());
-    stream->log.wait_for({});
+    stream->log.start_afresh();
     ++stream->reuses;
   } else {
     stream = &streams_.emplace_back(streams_.size());

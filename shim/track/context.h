@@ -42,6 +42,7 @@ struct LiveContext : Attachments<LiveContext, 1>, std::enable_shared_from_this<L
   const CUdevice device;
   Context& model;
   const uint32_t serial;
+  bool is_under_mps = false;
 
   std::atomic<int> attach_count = 0;  // by cuCtxAttach
   std::atomic<bool> faulted = false;

@@ -39,6 +39,7 @@ ContextRef Contexts::open(CUcontext handle, CUdevice device, bool is_wrapped, St
     ContextRecord record = describe(device);
     record.primary = registry_.primary_of(device) == handle ? 1 : 0;
     auto context = std::make_shared<LiveContext>(handle, device, model_.contexts.open(record), serial);
+    context->is_under_mps = attribute_of(device, CU_DEVICE_ATTRIBUTE_MPS_ENABLED) != 0;
     listeners_.opened({*context, is_wrapped, stack});
     return context;
   });

@@ -21,6 +21,15 @@ namespace event {
 // One that is wrapped for another reason than its meaning.
 struct Other {};
 
+// One that takes or uses memory in a way that is not followed.
+struct Unfollowed {
+  std::string_view topic;
+  std::string_view consequence;
+};
+
+// The program is going to read the driver's error log.
+struct ReadLog {};
+
 // Follows the call's own event, if it has one.
 struct Return {};
 
@@ -98,8 +107,12 @@ struct ReleaseHandle {
   uint64_t handle;
 };
 struct UnloadCode : ReleaseHandle {};
+struct LoadLibrary {
+  const CUlibrary* created;
+};
 struct LookUpKernel {
   const char* name;
+  std::span<const CUkernel> found;  // if it gives those, and not a CUfunction
 };
 
 // ---- Memory ----
@@ -132,7 +145,7 @@ struct Allocate {
 
 struct Free {
   uint64_t pointer;
-  bool on_host = false;
+  Releaser releaser = Releaser::device_free;
   std::optional<CUstream> stream;  // for a stream-ordered one
 
   bool is_tracked = false;
@@ -150,9 +163,14 @@ struct Map {
 struct Unmap {
   uint64_t address, bytes;
 };
-struct CreatePool {
+// Where a pool's memory is, which need not be where the stream that takes it runs.
+struct PoolLocation {
+  Kind kind = Kind::pooled;
+  std::optional<CUdevice> device;
+};
+struct GetPool {
   const CUmemoryPool* created;
-  bool on_host;
+  PoolLocation location;
 };
 struct DestroyPool {
   CUmemoryPool pool;
@@ -179,6 +197,10 @@ struct DestroyEvent : ReleaseHandle {
 struct Record {
   CUevent event;
   CUstream stream;
+};
+// In no one stream.
+struct RecordContext {
+  CUevent event;
 };
 struct Wait {
   CUstream stream;
@@ -220,6 +242,10 @@ struct Copy : Synchronize {
   Range source;
   CUstream stream;
   Blocks blocks;
+};
+
+struct CopyBatch {
+  std::vector<Copy> copies;
 };
 
 // ---- Launches ----
@@ -283,9 +309,13 @@ struct PresetLaunch {
 struct BeginCapture {
   CUstream stream;
   bool is_global;
+  bool makes_graph = true;  // or it adds to one that is there already
 };
 struct EndCapture : CreateHandle {
   CUstream stream;
+};
+struct CloneGraph : CreateHandle {
+  CUgraph original;
 };
 struct AddNode {
   CUgraph graph;
@@ -346,7 +376,7 @@ struct GetIpcHandle {
   uint64_t pointer;
   CUipcMemHandle* created;
 };
-struct OpenIpcHandle {
+struct OpenIpcHandle : Unfollowed {
   const CUipcMemHandle& handle;
   CUdeviceptr* created;
 };

@@ -19,15 +19,39 @@ void Graphs::note_node(Call& call, CUgraph graph, CUgraphNode node) {
   (*node_stacks_.lock())[graph][node] = stack;
 }
 
-void Graphs::after(Call& call, const event::Launch& launch) {
-  if (launch.runs || launch.place == nullptr || !launch.accepted) return;
+void Graphs::note_captured(Call& call, CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   CUgraph graph = nullptr;
   const CUgraphNode* latest = nullptr;
   const CUgraphEdgeData* edges = nullptr;
   size_t count = 0;
-  driver.cuStreamGetCaptureInfo_v3(launch.stream, &status, nullptr, &graph, &latest, &edges, &count);
+  driver.cuStreamGetCaptureInfo_v3(stream, &status, nullptr, &graph, &latest, &edges, &count);
   if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 1) note_node(call, graph, latest[0]);
+}
+
+void Graphs::after(Call& call, const event::Launch& launch) {
+  if (!launch.runs && launch.place != nullptr && launch.accepted) note_captured(call, launch.stream);
+}
+
+void Graphs::after(Call& call, const event::Allocate& allocate) {
+  if (allocate.stream && !allocate.is_tracked && call.succeeded()) note_captured(call, *allocate.stream);
+}
+
+void Graphs::after(Call& call, const event::Free& free) {
+  if (free.stream && !free.is_tracked && call.succeeded()) note_captured(call, *free.stream);
+}
+
+void Graphs::after(Call& call, const event::CloneGraph& clone) {
+  const auto graphs = node_stacks_.lock();
+  if (!call.succeeded() || !graphs->contains(clone.original)) return;
+  const CUgraph made = *static_cast<const CUgraph*>(clone.created);
+  const auto& stacks = graphs->at(clone.original);
+  for (const CUgraphNode node : nodes_in(clone.original)) {
+    CUgraphNode copy = nullptr;
+    if (stacks.contains(node) && driver.cuGraphNodeFindInClone(&copy, node, made) == CUDA_SUCCESS) {
+      (*graphs)[made][copy] = stacks.at(node);
+    }
+  }
 }
 
 void Graphs::after(Call& call, const event::AddNode& add) {
@@ -59,13 +83,21 @@ void Graphs::read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into) {
     CUDA_KERNEL_NODE_PARAMS_v2 kernel{};
     CUgraph child = nullptr;
     CUDA_MEM_ALLOC_NODE_PARAMS allocation{};
+    CUdeviceptr freed = 0;
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && driver.cuGraphKernelNodeGetParams_v2(node, &kernel) == CUDA_SUCCESS) {
       add_kernel(call, event::KernelCall::of_node(kernel), known_by, stack_of(graph, node, call.stack()), into);
     } else if (type == CU_GRAPH_NODE_TYPE_GRAPH && driver.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
       read(call, child, known_by, into);
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
                driver.cuGraphMemAllocNodeGetParams(node, &allocation) == CUDA_SUCCESS) {
-      model_.memory.forget_freed(allocation.dptr, allocation.bytesize);
+      into.memory_nodes.push_back({allocation.dptr, allocation.bytesize, allocation.poolProps.location.id,
+                                   stack_of(graph, node, call.stack())});
+    } else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE &&
+               driver.cuGraphMemFreeNodeGetParams(node, &freed) == CUDA_SUCCESS) {
+      const auto own =
+          std::ranges::find(into.memory_nodes.rbegin(), into.memory_nodes.rend(), freed, &Graph::MemoryNode::address);
+      const bool is_own = own != into.memory_nodes.rend();
+      into.memory_nodes.push_back({freed, 0, is_own ? own->device : 0, stack_of(graph, node, call.stack()), is_own});
     } else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
       into.has_unseen_kernels = true;
       model_.findings.note_coverage(topics::conditional_nodes,
@@ -99,6 +131,7 @@ void Graphs::after(Call& call, event::UpdateExecutable& update) {
   const auto found = executables->find(update.executable);
   if (found == executables->end()) return;
   std::vector<Graph::Node>& nodes = found->second.nodes_to_change();
+  if (update.node == nullptr) found->second.graph->memory_nodes = update.kernels->memory_nodes;
   // Programs that update many nodes go through them in order, so that search starts where the last one ended.
   size_t& at = found->second.last_updated;
   if (update.graph != nullptr) at = 0;
@@ -143,14 +176,31 @@ OrderLock Graphs::before(Call& call, event::LaunchGraph& launch) {
     launch.follows_frees = std::exchange(known.frees, frees) != frees;
     launch.work->launch = {.stack = call.stack()};
     launch.work->graph = known.graph;
+    for (const Graph::MemoryNode& node : known.graph->memory_nodes) {
+      if (launch.follows_frees && node.bytes > 0) model_.memory.forget_freed(node.address, node.bytes);
+    }
   }
   return take_turn(launch);
+}
+
+// An allocation that is still live from the last replay is replaced, as AutoFreeOnLaunch does.
+void Graphs::replay_memory(const Graph& graph, LiveContext& context, CUstream stream) {
+  for (const Graph::MemoryNode& node : graph.memory_nodes) {
+    if (node.bytes == 0) {
+      model_.memory.release(node.address, Releaser::device_free,
+                            {.stack = node.stack, .stream = number_of(stream), .is_remembered = !node.frees_its_own});
+    } else {
+      model_.memory.add(node.device == context.device ? context.model : contexts_.record_for(node.device),
+                        {Kind::graph_memory, node.address, node.bytes, node.stack});
+    }
+  }
 }
 
 void Graphs::after(Call&, const event::LaunchGraph& launch, OrderLock) {
   if (!launch.runs) return;
   const std::shared_ptr<const Graph> graph = std::move(launch.work->graph);
   if (!launch.accepted) return;
+  replay_memory(*graph, *launch.place->context, launch.stream);
   add_relaxed(launch.place->context->model.record->graph_launches);
   for (const Graph::Tally& each : graph->tallies)
     KernelTable::count(*each.kernel, each.configuration, true, each.times);

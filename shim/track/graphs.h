@@ -1,16 +1,20 @@
 #pragma once
+#include "shim/track/contexts.h"
 #include "shim/track/launches.h"
 
 namespace cudawatch {
 
-// Follows how graphs are built, so that each kernel keeps the stack that put it there, and then their replays.
+// Follows how graphs are built, so that each node keeps the stack that put it there, and then their replays.
 class Graphs {
  public:
-  Graphs(Model& model, const Registry& registry, const Captures& captures, Kernels& kernels)
-      : model_(model), registry_(registry), captures_(captures), kernels_(kernels) {}
+  Graphs(Model& model, const Registry& registry, Captures& captures, Contexts& contexts, Kernels& kernels)
+      : model_(model), registry_(registry), captures_(captures), contexts_(contexts), kernels_(kernels) {}
 
   void after(Call& call, const event::Launch& launch);
+  void after(Call& call, const event::Allocate& allocate);
+  void after(Call& call, const event::Free& free);
   void after(Call& call, const event::AddNode& add);
+  void after(Call& call, const event::CloneGraph& clone);
   void before(Call&, const event::DestroyGraph& destroy) { node_stacks_.lock()->erase(destroy.graph); }
 
   void after(Call& call, event::Instantiate& instantiate);
@@ -31,15 +35,18 @@ class Graphs {
     std::vector<Graph::Node>& nodes_to_change();
   };
 
+  void note_captured(Call& call, CUstream stream);
   void note_node(Call& call, CUgraph graph, CUgraphNode node);
   StackId stack_of(CUgraph graph, CUgraphNode node, StackId otherwise);
   void add_kernel(Call& call, const event::KernelCall& kernel, CUgraphNode node, StackId stack, Graph& into);
   void read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into);
   void tally(Graph& graph);
+  void replay_memory(const Graph& graph, LiveContext& context, CUstream stream);
 
   Model& model_;
   const Registry& registry_;
-  const Captures& captures_;
+  Captures& captures_;
+  Contexts& contexts_;
   Kernels& kernels_;
   Locked<std::unordered_map<CUgraphExec, Executable>> executables_;
   Locked<std::unordered_map<CUgraph, std::unordered_map<CUgraphNode, StackId>>> node_stacks_;

@@ -1,4 +1,5 @@
 #include "shim/track/kernels.h"
+#include "core/kernel_name.h"
 #include "core/topics.h"
 
 namespace cudawatch {
@@ -6,16 +7,6 @@ namespace {
 
 // Nearly every kernel's arguments fit. The rest of a longer list goes unchecked.
 constexpr size_t most_argument_bytes = 4096;
-
-std::vector<Parameter> parameters_of(CUfunction function) {
-  std::vector<Parameter> parameters;
-  size_t offset = 0, bytes = 0;
-  while (driver.cuFuncGetParamInfo(function, parameters.size(), &offset, &bytes) == CUDA_SUCCESS &&
-         offset < most_argument_bytes) {
-    parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(bytes)});
-  }
-  return parameters;
-}
 
 // A thread's recent kernels, which spare a launch the lock.
 struct KernelCache {
@@ -62,17 +53,48 @@ void copy_arguments(const event::KernelCall& given, const std::vector<Parameter>
 
 }  // namespace
 
-ResolvedKernel resolve_kernel(CUfunction given) {
+void Kernels::after(Call& call, const event::LookUpKernel& look_up) {
+  if (call.succeeded()) library_kernels_.lock()->insert(look_up.found.begin(), look_up.found.end());
+}
+
+ResolvedKernel Kernels::resolve(CUfunction given) {
   ResolvedKernel resolved;
   if (given == nullptr) return resolved;
+  const auto kernel = reinterpret_cast<CUkernel>(given);
+  const auto as_kernel = [&] {
+    if (driver.cuKernelGetName(&resolved.symbol, kernel) != CUDA_SUCCESS) return false;
+    if (driver.cuKernelGetFunction(&resolved.function, kernel) != CUDA_SUCCESS) resolved.function = nullptr;
+    return true;
+  };
+  // After an unload the same handle may be a function's.
+  const bool was_looked_up = library_kernels_.lock()->contains(kernel);
+  if (was_looked_up && as_kernel()) return resolved;
   const CUresult as_function = driver.cuFuncGetName(&resolved.symbol, given);
   if (as_function == CUDA_SUCCESS || as_function == CUDA_ERROR_NOT_FOUND) return {given, resolved.symbol};
-  const auto kernel = reinterpret_cast<CUkernel>(given);
-  if (as_function != CUDA_ERROR_INVALID_HANDLE || driver.cuKernelGetName(&resolved.symbol, kernel) != CUDA_SUCCESS) {
-    return {};
+  return as_function == CUDA_ERROR_INVALID_HANDLE && !was_looked_up && as_kernel() ? resolved : ResolvedKernel();
+}
+
+// A driver without cuFuncGetParamCount tells how many there are only by refusing one too many.
+std::vector<Parameter> Kernels::parameters_of(const ResolvedKernel& kernel) {
+  size_t count = SIZE_MAX;
+  if (driver.cuFuncGetParamCount(kernel.function, &count) != CUDA_SUCCESS && is_log_read_) {
+    const std::string symbol = kernel.symbol != nullptr ? kernel.symbol : "";
+    count = signature_of(symbol).parameters.size();
+    if (!symbol.starts_with("_Z")) {
+      model_.findings.note_coverage(topics::log_is_read,
+                                    "the arguments of kernels without a C++ signature are not checked, since counting "
+                                    "them would add to the driver's error log, which is being read",
+                                    "run without CUDA_LOG_FILE, or on a newer driver");
+    }
   }
-  if (driver.cuKernelGetFunction(&resolved.function, kernel) != CUDA_SUCCESS) resolved.function = nullptr;
-  return resolved;
+  std::vector<Parameter> parameters;
+  size_t offset = 0, bytes = 0;
+  while (parameters.size() < count &&
+         driver.cuFuncGetParamInfo(kernel.function, parameters.size(), &offset, &bytes) == CUDA_SUCCESS &&
+         offset < most_argument_bytes) {
+    parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(bytes)});
+  }
+  return parameters;
 }
 
 uint32_t attribute_of(CUfunction function, CUfunction_attribute which) {
@@ -103,13 +125,16 @@ void Kernels::describe(Call& call, const LiveContext& context, const event::Kern
 std::pair<const Kernel*, bool> Kernels::find_or_learn(Call& call, const LiveContext& context, CUfunction given) {
   if (const Kernel* known = (*known_.lock())[context.serial][given]) return {known, true};
   const RelaxedCapture relaxed;
-  const ResolvedKernel resolved = resolve_kernel(given);
+  // A stream of another context, or of a green one, may be used without making that current.
+  std::optional<InContext> current;
+  if (current_context() != context.handle) current.emplace(context.handle);
+  const ResolvedKernel resolved = resolve(given);
   const char* symbol = resolved.symbol;
   if (symbol == nullptr && call.thread.is_in_runtime_call()) symbol = call.thread.runtime.symbol;
   KernelDescription description{symbol != nullptr ? symbol : "(unnamed kernel)"};
   if (resolved.function != nullptr) {
     description.limits = limits_of(resolved.function);
-    description.parameters = parameters_of(resolved.function);
+    description.parameters = parameters_of(resolved);
   }
   if (driver.cuFuncGetParamInfo.address == nullptr) {
     model_.findings.note_coverage(

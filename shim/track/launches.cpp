@@ -5,14 +5,14 @@
 
 namespace cudawatch {
 
-void locate(Call& call, event::Submit& submit, const Captures& captures) {
+void locate(Call& call, event::Submit& submit, Captures& captures) {
   const StreamRef& place = call.place(submit.stream);
   if (place.stream == nullptr) return;
   submit.place = &place;
   submit.work = &call.thread.get<Submission>();
   submit.work->launch.stack = call.stack();
   submit.work->marked = false;
-  submit.runs = !captures.contains(submit.stream);
+  submit.runs = !captures.is_capturing(call, submit.stream);
 }
 
 OrderLock take_turn(event::Submit& submit) {

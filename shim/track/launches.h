@@ -7,7 +7,7 @@ namespace cudawatch {
 using OrderLock = std::unique_lock<std::timed_mutex>;
 
 // Finds a submission's stream and stack, and whether it will run. Its work is the thread's own, kept for its memory.
-void locate(Call& call, event::Submit& submit, const Captures& captures);
+void locate(Call& call, event::Submit& submit, Captures& captures);
 
 // Keep the result until every part has had the event.
 OrderLock take_turn(event::Submit& submit);
@@ -15,7 +15,7 @@ OrderLock take_turn(event::Submit& submit);
 // Describes each kernel launch for the other parts, and counts it.
 class Launches {
  public:
-  Launches(Model& model, const Captures& captures, Kernels& kernels)
+  Launches(Model& model, Captures& captures, Kernels& kernels)
       : model_(model), captures_(captures), kernels_(kernels) {}
 
   OrderLock before(Call& call, event::Launch& launch);
@@ -24,7 +24,7 @@ class Launches {
 
  private:
   Model& model_;
-  const Captures& captures_;
+  Captures& captures_;
   Kernels& kernels_;
   Locked<std::unordered_map<CUfunction, LaunchShape>> presets_;
 };

@@ -1,25 +1,18 @@
 #include "shim/track/pools.h"
 
 namespace cudawatch {
-namespace {
-
-uint64_t figure_of(CUmemoryPool pool, CUmemPool_attribute which) {
-  cuuint64_t bytes = 0;
-  driver.cuMemPoolGetAttribute(pool, which, &bytes);
-  return bytes;
-}
-
-}  // namespace
-
 uint64_t Pools::follow(CUmemoryPool pool, CUdevice device) {
   followed_.lock()->try_emplace(pool, device);
   follows_any_ = true;
-  return figure_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+  cuuint64_t bytes = 0;
+  driver.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
+  return bytes;
 }
 
-uint64_t Pools::idle_bytes_of(CUmemoryPool pool) {
-  const uint64_t reserved = figure_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
-  return reserved - std::min(reserved, figure_of(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
+event::PoolLocation Pools::location_of(CUmemoryPool pool) {
+  const auto locations = locations_.lock();
+  const auto found = locations->find(pool);
+  return found != locations->end() ? found->second : event::PoolLocation();
 }
 
 void Pools::refresh() {
@@ -35,13 +28,13 @@ void Pools::refresh() {
   }
 }
 
-void Pools::after(Call& call, const event::CreatePool& create) {
-  if (call.succeeded() && create.on_host) on_host_.lock()->insert(*create.created);
+void Pools::after(Call& call, const event::GetPool& get) {
+  if (call.succeeded()) (*locations_.lock())[*get.created] = get.location;
 }
 
 void Pools::before(Call&, const event::DestroyPool& destroy) {
   followed_.lock()->erase(destroy.pool);
-  on_host_.lock()->erase(destroy.pool);
+  locations_.lock()->erase(destroy.pool);
 }
 
 void Pools::after(Call& call, const event::DestroyPool& destroy) {

@@ -1,5 +1,5 @@
 #pragma once
-#include <set>
+#include <map>
 
 #include "shim/platform/locked.h"
 #include "shim/track/call.h"
@@ -11,7 +11,7 @@ class Pools {
  public:
   explicit Pools(Memory& memory) : memory_(memory) {}
 
-  void after(Call& call, const event::CreatePool& create);
+  void after(Call& call, const event::GetPool& get);
   void before(Call& call, const event::DestroyPool& destroy);
   void after(Call& call, const event::DestroyPool& destroy);
   void after(Call& call, const event::TrimPool& trim);
@@ -23,14 +23,13 @@ class Pools {
   uint64_t follow(CUmemoryPool pool, CUdevice device);
   void refresh();
 
-  bool is_on_host(CUmemoryPool pool) { return on_host_.lock()->contains(pool); }
-  static uint64_t idle_bytes_of(CUmemoryPool pool);
+  event::PoolLocation location_of(CUmemoryPool pool);
 
  private:
   Memory& memory_;
   std::atomic<bool> follows_any_ = false;
   Locked<std::map<CUmemoryPool, CUdevice>> followed_;
-  Locked<std::set<CUmemoryPool>> on_host_;
+  Locked<std::map<CUmemoryPool, event::PoolLocation>> locations_;
 };
 
 }  // namespace cudawatch

@@ -45,7 +45,7 @@ class Registry {
 
   struct Recorded {
     StreamRef where;
-    uint64_t sequence = 0;
+    OrderedPoint at;
   };
   void record(CUevent event, Recorded recorded);
   std::optional<Recorded> find(CUevent event) const;

@@ -17,19 +17,16 @@ void finish(const StreamRef& place, uint64_t sequence, event::Synchronize& wait)
 
 }  // namespace
 
-Streams::Streams(Model& model, Registry& registry, const Captures& captures)
-    : model_(model),
-      registry_(registry),
-      captures_(captures),
-      launches_block_(is_switched_on("CUDA_LAUNCH_BLOCKING")) {}
+Streams::Streams(Model& model, Registry& registry)
+    : model_(model), registry_(registry), launches_block_(is_switched_on("CUDA_LAUNCH_BLOCKING")) {}
 
 void Streams::after(Call& call, const event::CreateStream& create) {
-  LiveContext* context = call.succeeded() ? call.context() : nullptr;
-  if (context == nullptr) return;
+  if (!call.succeeded()) return;
   const CUstream stream = *static_cast<const CUstream*>(create.created);
   registry_.remove(stream);
-  registry_.find_or_add(stream, context->shared_from_this(),
-                        create.is_blocking ? StreamKind::blocking : StreamKind::non_blocking);
+  if (const ContextRef context = call.context_of(stream)) {
+    registry_.find_or_add(stream, context, create.is_blocking ? StreamKind::blocking : StreamKind::non_blocking);
+  }
 }
 
 void Streams::before(Call&, event::Submit& submit) {
@@ -60,11 +57,16 @@ Streams::Position Streams::position_of(Call& call, CUstream stream) {
   return place.stream != nullptr ? Position{&place, place.stream->log.last()} : Position();
 }
 
-void Streams::after(Call& call, const event::Record& record, Position position) {
-  if (position.place == nullptr || !call.succeeded()) return;
+Streams::Recorded Streams::before(Call& call, const event::Record& record) {
+  const StreamRef& place = call.place(record.stream);
+  return place.stream != nullptr ? Recorded({place, place.stream->log.end()}) : std::nullopt;
+}
+
+void Streams::after(Call& call, const event::Record& record, Recorded recorded) {
+  if (!recorded || !call.succeeded()) return;
   // An event in a capture stands for no work that is running.
-  if (captures_.contains(record.stream)) return registry_.remove(record.event);
-  registry_.record(record.event, {*position.place, position.sequence});
+  if (Captures::contains(record.stream)) return registry_.remove(record.event);
+  registry_.record(record.event, std::move(*recorded));
 }
 
 Streams::Position Streams::before(Call& call, const event::Copy& copy) {
@@ -81,12 +83,11 @@ void Streams::after(Call& call, event::Synchronize& wait, Position position) {
 void Streams::after(Call& call, const event::Wait& wait, Recorded recorded) {
   if (!recorded || !call.succeeded()) return;
   const StreamRef& place = call.place(wait.stream);
-  if (place.context != recorded->where.context || captures_.contains(wait.stream)) return;
-  place.stream->log.wait_for({&recorded->where.stream->log, recorded->sequence});
+  if (place.stream != nullptr && !Captures::contains(wait.stream)) place.stream->log.wait_for(recorded->at);
 }
 
 void Streams::after(Call& call, event::SynchronizeEvent& wait, Recorded recorded) {
-  if (recorded && call.succeeded()) finish(recorded->where, recorded->sequence, wait);
+  if (recorded && call.succeeded()) finish(recorded->where, recorded->at.point.sequence, wait);
 }
 
 Streams::Everything Streams::before(Call& call, const event::SynchronizeContext& wait) {

@@ -8,7 +8,7 @@ namespace cudawatch {
 // marks. A wait's position is taken before the call, since other threads may add work meanwhile.
 class Streams {
  public:
-  Streams(Model& model, Registry& registry, const Captures& captures);
+  Streams(Model& model, Registry& registry);
 
   void after(Call& call, const event::CreateStream& create);
   void before(Call&, const event::DestroyStream& destroy) { registry_.remove(destroy.stream); }
@@ -21,13 +21,14 @@ class Streams {
     const StreamRef* place = nullptr;
     uint64_t sequence = 0;
   };
-  Position before(Call& call, const event::Record& record) { return position_of(call, record.stream); }
-  void after(Call& call, const event::Record& record, Position position);
   Position before(Call& call, const event::SynchronizeStream& wait) { return position_of(call, wait.stream); }
   Position before(Call& call, const event::Copy& copy);
   void after(Call& call, event::Synchronize& wait, Position position);
 
   using Recorded = std::optional<Registry::Recorded>;
+  Recorded before(Call& call, const event::Record& record);
+  void after(Call& call, const event::Record& record, Recorded recorded);
+  void before(Call&, const event::RecordContext& record) { registry_.remove(record.event); }
   Recorded before(Call&, const event::Wait& wait) { return registry_.find(wait.event); }
   void after(Call& call, const event::Wait& wait, Recorded recorded);
   Recorded before(Call&, const event::SynchronizeEvent& wait) { return registry_.find(wait.event); }
@@ -47,7 +48,6 @@ class Streams {
 
   Model& model_;
   Registry& registry_;
-  const Captures& captures_;
   const bool launches_block_;  // CUDA_LAUNCH_BLOCKING
 };
 

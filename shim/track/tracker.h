@@ -18,10 +18,10 @@ struct Tracker {
   Captures captures;
   Stacks stacks{model};
   Contexts contexts;
-  Streams streams{model, registry, captures};
+  Streams streams{model, registry};
   Kernels kernels{model};
   Launches launches{model, captures, kernels};
-  Graphs graphs{model, registry, captures, kernels};
+  Graphs graphs{model, registry, captures, contexts, kernels};
   Pools pools{model.memory};
   Allocations allocations{model, captures, contexts, pools};
 };

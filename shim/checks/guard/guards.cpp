@@ -215,7 +215,7 @@ bool Guards::make_room(const LiveContext* current) {
 // ---- Freeing ----
 
 void Guards::before(Call& call, const event::Free& free) {
-  if (!free.is_tracked || free.on_host || !owns(free.pointer)) return;
+  if (!free.is_tracked || free.releaser != Releaser::device_free || !owns(free.pointer)) return;
   const GuardedRef guarded = mapped_at(free.pointer);
   if (!guarded || free.pointer != guarded->buffer.address || guarded->freed.exchange(true)) {
     return call.answer(CUDA_ERROR_INVALID_VALUE);

@@ -42,7 +42,7 @@ constexpr SkipReason replaced =
 bool is_in_reach(const Target& target, const LiveContext& context) {
   const Kind kind = target.buffer.kind;
   // What merely looks like a pointer may belong to a stream that is about to unmap it.
-  if (kind == Kind::pinned || (target.role == Role::guess && (kind == Kind::pooled || kind == Kind::virtual_memory)))
+  if (is_on_host(kind) || (target.role == Role::guess && (kind == Kind::pooled || kind == Kind::virtual_memory)))
     return false;
   CUcontext owner = nullptr;
   int device = -1;
@@ -133,7 +133,7 @@ void NanCheck::after(Call& call, const event::Allocate& allocate) {
 }
 
 void NanCheck::before(Call&, const event::Free& free) {
-  if (free.is_tracked && !free.on_host) probing_.wait_for_readers();
+  if (free.is_tracked && free.releaser == Releaser::device_free) probing_.wait_for_readers();
 }
 
 void NanCheck::before(Call& call, const event::Submit& submit) {

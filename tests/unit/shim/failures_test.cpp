@@ -6,7 +6,7 @@
 #include "shim/checks/capture_conflicts.h"
 #include "shim/checks/launch_errors.h"
 #include "shim/checks/no_context.h"
-#include "shim/checks/unwrapped_calls.h"
+#include "shim/checks/unfollowed_calls.h"
 #include "tests/unit/shim/fixture.h"
 
 namespace cudawatch::test {
@@ -131,11 +131,11 @@ TEST_F(LaunchErrorsTest, MaxGridReportsALaunchAndLetsItRun) {
   EXPECT_EQ(findings()[0].topic, "grid.z");
 }
 
-struct UnwrappedCallsTest : PartTest<UnwrappedCalls, Place::judge> {
-  UnwrappedCallsTest() { start(model.findings); }
+struct UnfollowedCallsTest : PartTest<UnfollowedCalls, Place::judge> {
+  UnfollowedCallsTest() { start(model.findings); }
 };
 
-TEST_F(UnwrappedCallsTest, NotesUnwrappedLaunchesOnce) {
+TEST_F(UnfollowedCallsTest, NotesUnwrappedLaunchesOnce) {
   run_on(allocate(64));
   EXPECT_THAT(labels(), IsEmpty());
   is_wrapped = false;
@@ -144,7 +144,7 @@ TEST_F(UnwrappedCallsTest, NotesUnwrappedLaunchesOnce) {
   EXPECT_THAT(labels(), ElementsAre("note coverage"));
 }
 
-TEST_F(UnwrappedCallsTest, NotesOnlyAnAllocationThatSucceeded) {
+TEST_F(UnfollowedCallsTest, NotesOnlyAnAllocationThatSucceeded) {
   is_wrapped = false;
   allocate(1000 * GiB);
   EXPECT_THAT(labels(), IsEmpty());

@@ -4,16 +4,20 @@
 
 namespace cudawatch {
 
-// Says what is lost for work that only CUPTI saw.
-class UnwrappedCalls {
+// Says what is lost for work that only CUPTI saw, and for calls whose effect is not followed.
+class UnfollowedCalls {
  public:
-  explicit UnwrappedCalls(FindingLog& findings) : findings_(findings) {}
+  explicit UnfollowedCalls(FindingLog& findings) : findings_(findings) {}
 
   void after(Call& call, const event::Submit& submit) {
     if (!call.is_wrapped() && submit.runs) note();
   }
   void after(Call& call, const event::Allocate& allocate) {
     if (!call.is_wrapped() && allocate.counted_in != nullptr) note();
+  }
+  void after(Call& call, const event::Unfollowed& unfollowed) {
+    if (!call.succeeded()) return;
+    findings_.note_coverage(unfollowed.topic, text("{} was called; {}", call.api(), unfollowed.consequence));
   }
 
  private:

@@ -1,0 +1,35 @@
+#pragma once
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace cudawatch {
+
+// A point in a stream: just after its `sequence`th submission.
+struct StreamPoint {
+  uint64_t stream = 0;  // StreamLog::id
+  uint64_t sequence = 0;
+};
+
+// For each other stream, how much of it something is ordered after. It never changes, so that every submission between
+// two waits can share one. Null is the empty clock.
+class VectorClock {
+ public:
+  using Ref = std::shared_ptr<const VectorClock>;
+
+  // What is ordered after `clock`, `other` and `point`. It is `clock` itself if the others add nothing.
+  static Ref join(const Ref& clock, const Ref& other, StreamPoint point);
+
+  static uint64_t reach(const Ref& clock, uint64_t stream);
+
+ private:
+  std::vector<StreamPoint> points_;  // by stream
+};
+
+// A point in a stream, with all that it is ordered after. An event holds one.
+struct OrderedPoint {
+  StreamPoint point;
+  VectorClock::Ref clock;
+};
+
+}  // namespace cudawatch
