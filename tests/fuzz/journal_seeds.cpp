@@ -18,7 +18,7 @@ std::vector<RawRecord> small_records() {
   finding.context = context;
   finding.related = {{"earlier", stack}};
   finding.details["bytes"] = finding.bytes = GiB;
-  finding.next_allocation = stack;
+  finding.retries = {{stack, 1}};
   finding.candidates = {{"_Z5scalePfi", {8, 1, 1}, {64, 1, 1}, finding}};
   const std::string json = to_text(encode_finding(finding));
   const ContextRecord context_record{.capacity_bytes = 8 * GiB,
@@ -49,6 +49,7 @@ std::vector<RawRecord> small_records() {
       raw(ConfigurationRecord{.kernel = KernelId{1}, .first_stack = stack}),
       raw(FindingRecord{}, json),
       raw(RevisionRecord{}, json),
+      raw(RetryRecord{.count = 1, .stack = stack}),
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <string>
 #include <vector>
 
 #include "tests/sim/bridge.h"
@@ -26,6 +27,8 @@ struct Memory {
 // Stands for whoever holds CUDASIM_OTHER_MIB. It is a pid that always exists.
 constexpr unsigned other_pid = 1;
 
+bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
+
 sim::Bridge* bridge() {
   static sim::Bridge* const loaded = sim::load_bridge();
   return loaded;
@@ -45,10 +48,12 @@ SIM_EXPORT Result nvmlDeviceGetHandleByIndex_v2(unsigned index, uintptr_t* handl
   return success;
 }
 
-SIM_EXPORT Result nvmlDeviceGetHandleByPciBusId_v2(const char* id, uintptr_t* handle) {
-  const char* bus = std::strchr(id, ':');
-  if (!bus) return not_found;
-  return nvmlDeviceGetHandleByIndex_v2(std::strtoul(bus + 1, nullptr, 16) - sim::first_pci_bus, handle);
+// A MIG instance is found only under its own prefix.
+SIM_EXPORT Result nvmlDeviceGetHandleByUUID(const char* uuid, uintptr_t* handle) {
+  static_assert(sim::uuid_filler == 0x5a);
+  const std::string start = std::string(is_set("CUDASIM_MIG") ? "MIG" : "GPU") + "-5a5a5a5a-5a5a-5a5a-5a5a-5a5a5a5a5a";
+  if (std::strlen(uuid) != start.size() + 2 || !std::string_view(uuid).starts_with(start)) return not_found;
+  return nvmlDeviceGetHandleByIndex_v2(std::strtoul(uuid + start.size(), nullptr, 16), handle);
 }
 
 SIM_EXPORT Result nvmlDeviceGetMemoryInfo(uintptr_t handle, Memory* memory) {
@@ -61,7 +66,7 @@ SIM_EXPORT Result nvmlDeviceGetMemoryInfo(uintptr_t handle, Memory* memory) {
 SIM_EXPORT Result nvmlDeviceGetComputeRunningProcesses_v3(uintptr_t handle, unsigned* count, Process* out) {
   const sim::DeviceUse use = use_of(handle);
   std::vector<Process> processes;
-  if (use.other_bytes > 0) processes.push_back({other_pid, use.other_bytes});
+  if (use.other_bytes > 0 && !is_set("CUDASIM_CONTAINER")) processes.push_back({other_pid, use.other_bytes});
   if (use.own_bytes > 0) processes.push_back({static_cast<unsigned>(getpid()), use.own_bytes});
   const bool fits = processes.size() <= *count;
   *count = processes.size();

@@ -88,6 +88,12 @@ void serve(const cuDeviceGetName_params& p) {
   std::snprintf(&out(p.name), p.len, "Simulated H200");
 }
 
+void serve(const cuDeviceGetUuid_v2_params& p) {
+  auto& bytes = out(p.uuid).bytes;
+  std::memset(bytes, uuid_filler, sizeof bytes);
+  bytes[sizeof bytes - 1] = static_cast<char>(device_at(p.dev).number);
+}
+
 void serve(const cuDeviceGetPCIBusId_params& p) {
   std::snprintf(&out(p.pciBusId), p.len, "0000:%02X:00.0", first_pci_bus + device_at(p.dev).number);
 }

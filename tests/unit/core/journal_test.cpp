@@ -163,7 +163,9 @@ TEST(JournalVersion1, GivesTypedFieldsForItsLabelsAndDetails) {
           "hint": "--blame dump gives the line on the device"}}]}})"));
   const Snapshot read = parse_journal(journal.bytes());
   const Finding& failure = read.findings.at(1);
-  EXPECT_EQ(failure.next_allocation, StackId{2});
+  ASSERT_EQ(failure.retries.size(), 1);
+  EXPECT_EQ(failure.retries[0].stack, StackId{2});
+  EXPECT_EQ(failure.retries[0].count, Retry::all);
   EXPECT_EQ(failure.bytes, 5);
   EXPECT_TRUE(failure.related.empty());
   const Finding& fault = read.findings.at(2);

@@ -41,7 +41,7 @@ class MemoryRule : public testing::Test, protected Watched {
 
   rules::DeviceUse use_with(uint64_t others, uint64_t total = 8 * GiB) const {
     const uint64_t own = memory.resident_bytes(0) + 100 * MiB;
-    return {0, total, total - own - others, false, own, others, others > 0 ? 1U : 0U, memory.breakdown(0)};
+    return {0, total, total - own - others, false, own, others, others > 0 ? 1U : 0U, false, memory.breakdown(0)};
   }
 
   Finding fail(uint64_t request, const rules::DeviceUse& use, Kind kind = Kind::plain) {
@@ -71,7 +71,7 @@ TEST_F(OutOfMemory, AccountsForTheWholeDevice) {
       found.notes,
       ElementsAre("the device's 8 GiB:", HasSubstr("4 GiB  live in this process: the program 3 GiB, cuFFT 1 GiB"),
                   HasSubstr("1 MiB  fragmentation: rounding 1 MiB"), HasSubstr("100 MiB  this process's contexts"),
-                  HasSubstr("1 GiB  1 other process"), HasSubstr("50 MiB  unaccounted for"),
+                  HasSubstr("1 GiB  1 other process"), HasSubstr("50 MiB  the driver's own, and processes that NVML does not list"),
                   HasSubstr("2.85 GiB  free"), testing::StartsWith("verdict: too large")));
   EXPECT_EQ(related(found, "cuFFT holds 1 GiB in 1 allocation made"), at(2, cufft));
 }
@@ -152,11 +152,9 @@ TEST_F(OutOfMemory, TellsHostMemoryAndWrappedCountsApart) {
 
 TEST_F(OutOfMemory, IsANoteOnlyIfTheSameCallSiteThenSucceeded) {
   Finding failure = fail(9 * GiB, use_with(0));
-  failure.next_allocation = at(99);
-  findings.report(failure);
+  findings.note_retry(findings.report(failure), at(99), 1);
   failure.stack = at(98);
-  failure.next_allocation = at(1);
-  findings.report(failure);
+  findings.note_retry(findings.report(failure), at(1), 1);
   const std::vector<Finding> found = judge();
   ASSERT_THAT(labels_of(found), ElementsAre("note out-of-memory", "error out-of-memory"));
   EXPECT_THAT(found[0].notes.back(), HasSubstr("recovered"));
@@ -165,7 +163,7 @@ TEST_F(OutOfMemory, IsANoteOnlyIfTheSameCallSiteThenSucceeded) {
 
 TEST_F(MemoryRule, CapacityCountsOtherProcessesAndTheLimit) {
   for (int i = 0; i < 3; ++i) allocate(288'000'000, at(1));
-  const rules::DeviceUse limited{0, 900 * MiB, 72 * MiB, true, {}, {}, 0, memory.breakdown(0)};
+  const rules::DeviceUse limited{0, 900 * MiB, 72 * MiB, true, {}, {}, 0, false, memory.breakdown(0)};
   const Finding found = rules::capacity(limited, 288'000'000, at(1), stacks);
   EXPECT_EQ(found.message, "device 0 is 92.0% full: 828 MiB of 900 MiB in use, and 72 MiB left");
   EXPECT_EQ(found.notes.at(0), "--memory-limit's 900 MiB:");

@@ -63,11 +63,11 @@ TEST(Memory, ReleasesOnlyTheStartOfABufferOnItsOwnSide) {
   Watched model;
   const uint64_t device = model.allocate(KiB, model.at(1));
   const uint64_t host = model.allocate(KiB, model.at(1), Kind::pinned);
-  EXPECT_FALSE(model.memory.release(device + 8, false, {}));
-  EXPECT_FALSE(model.memory.release(device, true, {}));
-  EXPECT_FALSE(model.memory.release(host, false, {}));
-  EXPECT_TRUE(model.memory.release(host, true, {}));
-  EXPECT_FALSE(model.memory.release(host, true, {}));
+  EXPECT_FALSE(model.memory.release(device + 8, Releaser::device_free, {}));
+  EXPECT_FALSE(model.memory.release(device, Releaser::host_free, {}));
+  EXPECT_FALSE(model.memory.release(host, Releaser::device_free, {}));
+  EXPECT_TRUE(model.memory.release(host, Releaser::host_free, {}));
+  EXPECT_FALSE(model.memory.release(host, Releaser::host_free, {}));
 }
 
 TEST(Memory, DropsWhatWasFreedUnseenWhenItsAddressComesBack) {
@@ -246,7 +246,7 @@ TEST(Caps, OnOneRulesFindingsLeaveRoomForTheOthers) {
   model.findings.report(make_finding(Rule::kernel_fault, "faulted"));
   const Snapshot snapshot = model.snapshot();
   EXPECT_EQ(dropped(snapshot, "api-error findings"), 7);
-  EXPECT_EQ(snapshot.findings.size(), caps::findings_per_rule + 2);
+  EXPECT_EQ(snapshot.findings.size(), caps::findings_per_rule + 7 + 2);
   EXPECT_EQ(snapshot.findings.back().message, "faulted");
 }
 
@@ -282,9 +282,10 @@ TEST(FindingLog, StopsRewordingAFindingButNotJudgingIt) {
   EXPECT_EQ(model.findings.count_if_final(finding), nullptr);
   for (size_t i = 1; i <= caps::revisions_per_finding + 5; ++i) {
     finding.message = std::to_string(i);
+    finding.severity = Severity::note;
     model.findings.revise(handle, finding);
   }
-  model.findings.set_severity(handle, Severity::note);
+  finding.severity = Severity::error;
   EXPECT_EQ(model.findings.count_if_final(finding), handle);
   const Finding read = model.judge().at(0);
   EXPECT_EQ(read.message, std::to_string(caps::revisions_per_finding));
@@ -388,7 +389,8 @@ TEST_F(Suspicion, ConcurrentStreamsGiveOneSuspectEachOldestFirst) {
 }
 
 TEST_F(Suspicion, ClearsAStreamThatWaitsForAnUnfinishedLaunch) {
-  b.wait_for({&a, submit(a, 1)});
+  submit(a, 1);
+  b.wait_for(a.end());
   submit(a, 2);
   b.refuse(submit(b, 3));
   submit(b, 4);
@@ -410,16 +412,16 @@ TEST_F(Suspicion, KnowsThatTheLegacyStreamTakesTurnsWithBlockingOnes) {
 }
 
 TEST_F(Suspicion, ClearsNoStreamOnTheWordOfAnUnmarkedOne) {
-  b.wait_for({&a, submit(a, 1, false)});
+  submit(a, 1, false);
+  b.wait_for(a.end());
   submit(b, 2);
   EXPECT_THAT(suspect_lines({&a, &b}), ElementsAre(1, 2));
 }
 
 // A copy or a host function may hold the mark up long after the launch has finished.
 TEST_F(Suspicion, ClearsNoStreamOnTheWordOfALateMark) {
-  const uint64_t awaited = submit(a, 1, false);
-  a.mark_late(awaited);
-  b.wait_for({&a, awaited});
+  a.mark_late(submit(a, 1, false));
+  b.wait_for(a.end());
   submit(b, 2);
   EXPECT_THAT(suspect_lines({&a, &b}), ElementsAre(1, 2));
 }

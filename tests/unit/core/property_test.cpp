@@ -157,7 +157,7 @@ class Actor {
     if (held->is_handle) {
       model_.memory.release_handle(held->address);
     } else {
-      const auto released = model_.memory.release(held->address, held->kind == Kind::pinned, {});
+      const auto released = model_.memory.release(held->address, releaser_of(held->kind), {});
       if (!released) FAIL() << "a live buffer could not be released";
       if (!driver_agrees) return model_.memory.undo_release(*released);
       naive.freed.push_back(*held);

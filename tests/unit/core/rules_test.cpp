@@ -170,6 +170,7 @@ TEST_F(Faults, MentionA32BitIndexOnlyForABufferThatNeedsMore) {
 }
 
 TEST_F(Faults, PointOutALastBlockThatRunsPastItsBuffer) {
+  fault.rerun.options.guard = Guard::after;
   const uint64_t image = allocate(408 * 306 * sizeof(float), at(1));
   const uint64_t small_table = allocate(KiB, at(2));
   const auto overrun = Contains(HasSubstr("past its end"));
@@ -202,13 +203,14 @@ TEST_F(Faults, PreferAFreedBufferToANullArgumentAfterAFailedAllocation) {
 }
 
 TEST_F(Faults, GiveOnlyTheCluesThatCouldExplainTheError) {
+  fault.rerun.options.guard = Guard::after;
   const uint64_t table = allocate(KiB, at(1));
   const auto hint_for = [&](int code, uint64_t pointer) {
     fault.call.code = code;
     notes_on(pointer, {1, 1, 1}, {512, 1, 1});
     return finding().hint;
   };
-  for (const int code : {0, 700, 719}) {
+  for (const int code : {0, 700, 717, 719}) {
     EXPECT_THAT(hint_for(code, 0), HasSubstr("null argument")) << code;
     EXPECT_THAT(hint_for(code, table), HasSubstr("return early")) << code;
   }
@@ -352,8 +354,8 @@ class Pointers : public testing::Test, protected Watched {
  protected:
   Pointers() { free(stale.address, at(2)); }
 
-  std::optional<Finding> bad_free(uint64_t pointer, bool on_host = false, int code = invalid_value) {
-    return invalid_free({{"free", code, "", at(3)}, pointer, on_host, pointer == host_address}, memory);
+  std::optional<Finding> bad_free(uint64_t pointer, Releaser releaser = Releaser::device_free, int code = invalid_value) {
+    return invalid_free({{"free", code, "", at(3)}, pointer, releaser, pointer == host_address}, memory);
   }
 
   std::optional<Finding> launch_with(const Launch& launch, size_t index, bool other_stream = false,
@@ -377,13 +379,13 @@ TEST_F(Pointers, ADoubleFreeShowsTheUseTheFreeAndTheAllocation) {
 TEST_F(Pointers, OtherBadFreesAreToldApart) {
   memory.map(GiB, MiB, 0, at(1));
   EXPECT_THAT(must(bad_free(neighbour + 64)).message, HasSubstr("a pointer 64 bytes inside a buffer of 1 KiB"));
-  EXPECT_EQ(must(bad_free(neighbour, true)).hint, "free it with cudaFree");
+  EXPECT_EQ(must(bad_free(neighbour, Releaser::host_free)).hint, "free it with cudaFree");
   EXPECT_THAT(must(bad_free(allocate(KiB, at(1), Kind::pinned))).hint, HasSubstr("cudaFreeHost"));
   EXPECT_THAT(must(bad_free(GiB)).hint, HasSubstr("cuMemUnmap"));
   EXPECT_THAT(must(bad_free(host_address)).message, HasSubstr("plain host memory"));
   EXPECT_EQ(must(bad_free(12345)).topic, "unknown pointer");
   EXPECT_FALSE(bad_free(neighbour));
-  EXPECT_FALSE(bad_free(12345, false, deinitialized));
+  EXPECT_FALSE(bad_free(12345, Releaser::device_free, deinitialized));
 }
 
 TEST_F(Pointers, CopiesSayHowFarTheyReach) {
@@ -469,7 +471,7 @@ TEST(ErrorCodes, OnlyTheStickyOnesKillAContext) {
   for (int code = 0; code < 1000; ++code) {
     if (is_fatal(code)) fatal.push_back(code);
   }
-  EXPECT_EQ(fatal, (std::vector{226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911}));
+  EXPECT_EQ(fatal, (std::vector{214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911}));
 }
 
 TEST(SizeOverflow, PrintsTheSizeSigned) {

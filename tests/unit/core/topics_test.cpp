@@ -60,7 +60,7 @@ class FrozenTopics : public testing::Test {
     for (const uint64_t pointer : {freed.address, live + 8, GiB, uint64_t{12345}}) {
       add(rules::invalid_free({call, pointer}, model.memory));
     }
-    add(rules::invalid_free({.call = call, .pointer = live, .on_host = true}, model.memory));
+    add(rules::invalid_free({.call = call, .pointer = live, .releaser = Releaser::host_free}, model.memory));
     add(rules::invalid_free({.call = call, .pointer = 12345, .is_host_memory = true}, model.memory));
     for (const std::string_view role : {topics::source, topics::destination}) {
       add(rules::copy_out_of_bounds({call.api, role, freed.address, MiB}, freed));
@@ -120,8 +120,11 @@ class FrozenTopics : public testing::Test {
       for (uint32_t x = 0; x <= caps::configurations / caps::kernels; ++x)
         model.kernels.configuration(kernel, {{x}}, {});
     }
-    for (size_t i = 0; i <= caps::findings_per_rule; ++i) {
-      model.findings.report({.rule = Rule::leak, .topic = "device memory", .kernel = std::to_string(i)});
+    for (size_t i = 0; i <= caps::findings_per_rule + caps::brief_findings; ++i) {
+      model.findings.report({.rule = Rule::leak, .severity = Severity::error, .topic = "device memory", .kernel = std::to_string(i)});
+    }
+    for (const Severity severity : {Severity::note, Severity::warning}) {
+      model.findings.report({.rule = Rule::leak, .severity = severity, .topic = "one more"});
     }
     const std::string bytes = model.journal.bytes();
     add_all(parse_journal(bytes).findings);

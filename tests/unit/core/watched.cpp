@@ -38,7 +38,7 @@ uint64_t Watched::allocate(uint64_t bytes, StackId stack, Kind kind) {
 
 void Watched::free(uint64_t address, StackId stack) {
   const std::optional<Buffer> buffer = memory.live_at(address);
-  EXPECT_TRUE(memory.release(address, buffer && buffer->kind == Kind::pinned, {stack}));
+  EXPECT_TRUE(memory.release(address, releaser_of(buffer.value_or(Buffer{}).kind), {stack}));
 }
 
 uint64_t Watched::create(Kind kind, StackId stack) {

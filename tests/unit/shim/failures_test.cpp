@@ -76,7 +76,7 @@ TEST_F(CaptureConflictsTest, NeedsACaptureThatWasBuiltRightly) {
 }
 
 struct LaunchErrorsTest : PartTest<LaunchErrors, Place::judge> {
-  void begin(std::optional<Dim3> max_grid = {}) { start(model, max_grid); }
+  void begin(std::optional<Dim3> max_grid = {}) { start(model, tracker.kernels, retries, max_grid); }
 
   // The finding as it would be with that fate, so that no wording is repeated here.
   void expect_fate(rules::ErrorHandling fate) const {

@@ -1,6 +1,7 @@
 #include "tests/unit/shim/fixture.h"
 
 #include "core/journal/reader.h"
+#include "core/rules/handled_failures.h"
 #include "core/rules/rerun.h"
 
 // The linker puts this in cupti::is_active()'s place, since a process can subscribe only once.
@@ -26,7 +27,13 @@ void Tracked::leave_free(uint64_t bytes) {
   });
 }
 
-std::vector<Finding> Tracked::findings() const { return parse_journal(model.journal.bytes()).findings; }
+std::vector<Finding> Tracked::findings() const {
+  Snapshot snapshot = parse_journal(model.journal.bytes());
+  for (Finding& finding : snapshot.findings) {
+    rules::excuse_if_handled(finding, snapshot, [this](StackId stack) { return model.stacks.origin(stack); });
+  }
+  return snapshot.findings;
+}
 
 std::vector<std::string> Tracked::labels() const {
   std::vector<std::string> all;

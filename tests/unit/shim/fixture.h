@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "shim/checks/guard/guards.h"
+#include "shim/checks/retries.h"
 #include "shim/track/dispatch.h"
 
 namespace cudawatch::test {
@@ -26,6 +27,7 @@ class Tracked : public testing::Test {
   // Makes the device say that so much of its 100 GiB is free.
   static void leave_free(uint64_t bytes);
 
+  // With handled failures lowered to notes.
   std::vector<Finding> findings() const;
 
   // "error invalid-free" for each, with " x2" if it was repeated and " +1" for a later error folded into it.
@@ -37,6 +39,7 @@ class Tracked : public testing::Test {
   Options options = default_options();
   Model model{"", {.command = {"./app"}}};
   Tracker tracker;
+  Retries retries{model, tracker.allocations.last_failure};
   std::optional<Probing> probing;
   std::unique_ptr<Guards> guards;
   Thread main_thread, other_thread;
@@ -160,7 +163,7 @@ class PartTest : public Tracked {
 
   template <class Use>
   void with_parts(Use use) {
-    use(at<Place::judge>(), tracker.launches, tracker.graphs, tracker.kernels, at<Place::beside_launches>(),
+    use(at<Place::judge>(), retries, tracker.launches, tracker.graphs, tracker.kernels, at<Place::beside_launches>(),
         tracker.pools, tracker.allocations, guards, at<Place::beside_driver>(), tracker.streams, tracker.captures,
         tracker.contexts);
   }

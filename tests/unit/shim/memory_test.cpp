@@ -14,7 +14,7 @@ struct GaugedTest : PartTest<Part, Place::judge> {
 };
 
 struct OutOfMemoryTest : GaugedTest<OutOfMemory> {
-  OutOfMemoryTest() { start(model, tracker.allocations.last_failure, gauge, fragmentation, nullptr); }
+  OutOfMemoryTest() { start(model, tracker.allocations.last_failure, retries, gauge, fragmentation, nullptr); }
 
   Outcome refuse(uint64_t bytes) {
     CUdeviceptr pointer = 0;
@@ -136,7 +136,7 @@ TEST_F(UseAfterFreeTest, IgnoresAnAddressThatTheDriverStillKnows) {
 
 TEST_F(UseAfterFreeTest, OnlyWarnsOfAFreeInAnotherStream) {
   const CUdeviceptr buffer = allocate(4 * MiB);
-  send(event::Free{buffer, false, create_stream()}, [&] { return cuMemFree_v2(buffer); });
+  send(event::Free{buffer, Releaser::device_free, create_stream()}, [&] { return cuMemFree_v2(buffer); });
   run_on(buffer);
   EXPECT_THAT(labels(), ElementsAre("warning use-after-free"));
 }
