@@ -38,7 +38,8 @@ Site SiteTable::find_or_add(Context& context, StackId stack, Kind kind) {
   if (sites_.size() >= caps::sites && stack != StackId::none) {
     on_drop_("call sites", caps::sites);
     stack = StackId::none;
-    key = hash_of(context.id, kind, origin.owner, origin.framework);
+    key = hash_of(context.id, stack, kind);
+    if (origin.owner != Library::program) key = hash_of(key, origin.owner, origin.framework);
     if (const auto known = index_.find(key); known != index_.end()) return (*this)[known->second];
   }
   SiteRecord* record = journal_.add(SiteRecord{

@@ -71,7 +71,8 @@ TEST_F(OutOfMemory, AccountsForTheWholeDevice) {
       found.notes,
       ElementsAre("the device's 8 GiB:", HasSubstr("4 GiB  live in this process: the program 3 GiB, cuFFT 1 GiB"),
                   HasSubstr("1 MiB  fragmentation: rounding 1 MiB"), HasSubstr("100 MiB  this process's contexts"),
-                  HasSubstr("1 GiB  1 other process"), HasSubstr("50 MiB  the driver's own, and processes that NVML does not list"),
+                  HasSubstr("1 GiB  1 other process"),
+                  HasSubstr("50 MiB  the driver's own, and processes that NVML does not list"),
                   HasSubstr("2.85 GiB  free"), testing::StartsWith("verdict: too large")));
   EXPECT_EQ(related(found, "cuFFT holds 1 GiB in 1 allocation made"), at(2, cufft));
 }

@@ -354,7 +354,8 @@ class Pointers : public testing::Test, protected Watched {
  protected:
   Pointers() { free(stale.address, at(2)); }
 
-  std::optional<Finding> bad_free(uint64_t pointer, Releaser releaser = Releaser::device_free, int code = invalid_value) {
+  std::optional<Finding> bad_free(uint64_t pointer, Releaser releaser = Releaser::device_free,
+                                  int code = invalid_value) {
     return invalid_free({{"free", code, "", at(3)}, pointer, releaser, pointer == host_address}, memory);
   }
 

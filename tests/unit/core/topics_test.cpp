@@ -121,7 +121,8 @@ class FrozenTopics : public testing::Test {
         model.kernels.configuration(kernel, {{x}}, {});
     }
     for (size_t i = 0; i <= caps::findings_per_rule + caps::brief_findings; ++i) {
-      model.findings.report({.rule = Rule::leak, .severity = Severity::error, .topic = "device memory", .kernel = std::to_string(i)});
+      model.findings.report(
+          {.rule = Rule::leak, .severity = Severity::error, .topic = "device memory", .kernel = std::to_string(i)});
     }
     for (const Severity severity : {Severity::note, Severity::warning}) {
       model.findings.report({.rule = Rule::leak, .severity = severity, .topic = "one more"});
