@@ -43,7 +43,7 @@ FindingLog::Entry& FindingLog::count_or_add(uint64_t key, const Finding& finding
 FindingLog::Handle FindingLog::record(Finding& finding) {
   uint64_t key = key_of(finding);
   finding.time_ns = journal_.touch();
-  finding.is_merged = finding.stack == StackId::none && finding.rule != Rule::coverage && stacks_.is_full();
+  finding.is_merged = finding.rule != Rule::coverage && stacks_.is_stand_in(finding.stack);
   std::unique_lock lock(mutex_);
   // Coverage notes have a fixed set of topics.
   if (entries_.contains(key) || finding.rule == Rule::coverage ||

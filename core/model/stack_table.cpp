@@ -86,7 +86,7 @@ StackId StackTable::add(const Stack& stack) {
   const std::lock_guard lock(mutex_);
   if (const auto known = stack_ids_.find(key); known != stack_ids_.end()) return known->second;
   if (origins_.size() < caps::stacks && stack_bytes_ < caps::stack_bytes) return stack_ids_[key] = write(stack, tail);
-  is_full_ = true;
+  kept_ = std::min(kept_.load(), origins_.size());
   on_drop_("call stacks", origins_.size());
   return stand_in_for(stack);
 }

@@ -20,7 +20,11 @@ class StackTable {
   // Without symbols, static cudart looks like the user's code, so here a call site is its whole call path.
   Origin origin(StackId stack) const;
 
-  bool is_full() const { return is_full_.load(std::memory_order_relaxed); }
+  // Whether it was given out past the cap, and so may mean any number of places.
+  bool is_stand_in(StackId stack) const {
+    const size_t kept = kept_.load(std::memory_order_relaxed);
+    return kept != SIZE_MAX && (stack == StackId::none || index_of(stack) >= kept);
+  }
 
  private:
   OwnedFrame owned(const Frame& frame) const;
@@ -38,7 +42,7 @@ class StackTable {
   std::vector<Library> host_frame_libraries_;
   std::vector<Origin> origins_;
   size_t stack_bytes_ = 0;
-  std::atomic<bool> is_full_ = false;
+  std::atomic<size_t> kept_ = SIZE_MAX;  // how many stacks there were when the cap was reached
 };
 
 }  // namespace cudawatch

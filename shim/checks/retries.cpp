@@ -1,5 +1,7 @@
 #include "shim/checks/retries.h"
 
+#include "shim/stacks/stacks.h"
+
 namespace cudawatch {
 namespace {
 
@@ -21,13 +23,26 @@ Retries::Open& Retries::open(std::vector<Open>& all, FindingLog::Handle finding,
   return *found;
 }
 
+// Past the cap on stacks unrelated lines share an id, so there the frames themselves are compared.
+uint64_t Retries::path_of(Call& call) const {
+  if (!model_.stacks.is_stand_in(call.stack())) return model_.stacks.origin(call.stack()).call_path;
+  uint64_t path = 0;
+  for (const hosts::MergedFrame& frame : Stacks::frames()) {
+    const auto* host = std::get_if<HostFrame>(&frame);
+    path = mix(path, host != nullptr ? hash_bytes(host->file, host->line) : std::get<uintptr_t>(frame));
+  }
+  return path;
+}
+
 bool Retries::is_same_path(StackId a, StackId b) const {
   return a != StackId::none && model_.stacks.origin(a).call_path == model_.stacks.origin(b).call_path;
 }
 
 void Retries::allocation_failed(Call& call, FindingLog::Handle finding, Kind kind, CUdevice device, uint64_t bytes) {
   model_.findings.note_received(finding, 1);
-  open(call.thread.get<OfThread>().allocations, finding, call.stack()).request = request_for(kind, device, bytes);
+  Open& failed = open(call.thread.get<OfThread>().allocations, finding, call.stack());
+  failed.request = request_for(kind, device, bytes);
+  failed.path = path_of(call);
 }
 
 void Retries::after(Call& call, const event::Allocate& allocate) {
@@ -37,12 +52,14 @@ void Retries::after(Call& call, const event::Allocate& allocate) {
 
 void Retries::allocated(Call& call, Kind kind, CUdevice device, uint64_t bytes) {
   auto* thread = call.thread.find<OfThread>();
-  if (thread == nullptr) return;
+  if (thread == nullptr || thread->allocations.empty()) return;
+  const bool is_stand_in = model_.stacks.is_stand_in(call.stack());
   std::erase_if(thread->allocations, [&](Open& failed) {
     // The same request may come from any line, as after emptying a cache.
     const bool is_same_request = bytes != 0 && std::exchange(failed.request, 0) == request_for(kind, device, bytes);
-    const bool is_retry = is_same_request || is_same_path(failed.stack, call.stack());
-    if (!is_retry && failed.credited == failed.count) return false;
+    const bool is_retry =
+        is_same_request || (is_stand_in == model_.stacks.is_stand_in(failed.stack) && failed.path == path_of(call));
+    if (!is_retry && (is_stand_in || failed.credited == failed.count)) return false;
     if (failed.credited > 0) model_.findings.note_retry(failed.finding, failed.next, -failed.credited);
     failed.next = is_retry ? FindingLog::stack_of(failed.finding) : call.stack();
     failed.credited = failed.count;

@@ -31,6 +31,7 @@ class Retries {
     // Of an allocation: the success that came next, and how many failures it is credited with.
     StackId next = StackId::none;
     int64_t credited = 0;
+    uint64_t path = 0;  // see path_of()
     // Of a launch.
     const Kernel* kernel = nullptr;
     uint64_t unread = 0;
@@ -41,6 +42,7 @@ class Retries {
   };
 
   static Open& open(std::vector<Open>& all, FindingLog::Handle finding, StackId stack);
+  uint64_t path_of(Call& call) const;
   bool is_same_path(StackId a, StackId b) const;
   void allocated(Call& call, Kind kind, CUdevice device, uint64_t bytes);
   void launched(Call& call, const Launch& launch);

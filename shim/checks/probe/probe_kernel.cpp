@@ -11,8 +11,7 @@ ProbeKernel::~ProbeKernel() {
 }
 
 CUresult ProbeKernel::load() {
-  std::call_once(once_, [&] { loaded_ = prepare(); });
-  return loaded_;
+  return loaded_.get([&] { return prepare(); });
 }
 
 CUresult ProbeKernel::prepare() {

@@ -1,7 +1,5 @@
 #pragma once
-#include <mutex>
-
-#include "shim/platform/cuda.h"
+#include "shim/checks/probe/once.h"
 
 namespace cudawatch {
 
@@ -34,8 +32,7 @@ class ProbeKernel {
   const char* ptx_;
   const char* name_;
   size_t bytes_;
-  std::once_flag once_;
-  CUresult loaded_ = CUDA_SUCCESS;
+  Once loaded_;
   CUfunction function_ = nullptr;
   void* results_ = nullptr;
   CUdeviceptr results_on_device_ = 0;

@@ -1,6 +1,5 @@
 #pragma once
-#include <mutex>
-
+#include "shim/checks/probe/once.h"
 #include "shim/platform/driver.h"
 
 namespace cudawatch {
@@ -11,15 +10,14 @@ class SideStream {
   // Calls queue(stream), and waits for what it queued.
   template <class Queue>
   CUresult run(Queue queue) {
-    std::call_once(once_, [&] { created_ = driver.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING); });
-    if (created_ != CUDA_SUCCESS) return created_;
+    const CUresult created = created_.get([&] { return driver.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING); });
+    if (created != CUDA_SUCCESS) return created;
     const CUresult result = queue(stream_);
     return result != CUDA_SUCCESS ? result : driver.cuStreamSynchronize(stream_);
   }
 
  private:
-  std::once_flag once_;
-  CUresult created_ = CUDA_SUCCESS;
+  Once created_;
   CUstream stream_ = nullptr;
 };
 
