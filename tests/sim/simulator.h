@@ -25,3 +25,10 @@ static inline long simulated_marks(void) {
   void* ask = driver ? dlsym(driver, "simulator_marks") : driver;
   return ask ? ((long (*)(void))ask)() : 0;
 }
+
+// Begins a global capture as a call newer than cudawatch would: no wrapper or subscriber sees it.
+static inline void simulate_unknown_capture_call(void* stream) {
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  void* begin = driver ? dlsym(driver, "simulator_begin_capture") : driver;
+  if (begin) ((void (*)(void*))begin)(stream);
+}

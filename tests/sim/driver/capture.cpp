@@ -39,8 +39,21 @@ void describe_capture(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t
 template <class Parameters>
 void describe_capture_and_graph(const Parameters& p) {
   describe_capture(p.hStream, p.captureStatus_out, p.id_out, p.graph_out);
-  if (p.dependencies_out) *p.dependencies_out = nullptr;
-  if (p.numDependencies_out) *p.numDependencies_out = 0;
+  const Capture* capture = stream_at(p.hStream)->capture.get();
+  const bool has_nodes = capture && capture->latest;
+  if (p.dependencies_out) *p.dependencies_out = has_nodes ? &capture->latest : nullptr;
+  if (p.numDependencies_out) *p.numDependencies_out = has_nodes ? 1 : 0;
+}
+
+// Into a new graph unless one is given.
+void begin_capture(CUstream handle, CUstreamCaptureMode mode, CUgraph into = nullptr) {
+  const Ref<Stream> stream = stream_at(handle);
+  require(!stream->is_legacy(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  require(!stream->capture, CUDA_ERROR_ILLEGAL_STATE);
+  const Ref<Graph> graph = driver().graphs.at(into ? into : driver().graphs.add(Graph{}));
+  stream->capture =
+      std::make_shared<Capture>(Capture{++driver().last_id, this_thread().id, mode, false, graph, {stream}});
+  driver().captures.push_back(stream->capture);
 }
 
 }  // namespace
@@ -66,7 +79,7 @@ void forbid_legacy_stream_during_capture(const Stream& stream) {
 
 void add_to_capture(Capture& capture, const Ref<Node>& node) {
   require(!capture.invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  add_node(*capture.graph, node);
+  capture.latest = add_node(*capture.graph, node);
 }
 
 void abandon_captures(const Context& context) {
@@ -77,15 +90,8 @@ void abandon_captures(const Context& context) {
 
 void serve(const cuThreadExchangeStreamCaptureMode_params& p) { std::swap(out(p.mode), this_thread().capture_mode); }
 
-void serve(const cuStreamBeginCapture_v2_params& p) {
-  const Ref<Stream> stream = stream_at(p.hStream);
-  require(!stream->is_legacy(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-  require(!stream->capture, CUDA_ERROR_ILLEGAL_STATE);
-  const Ref<Graph> graph = driver().graphs.at(driver().graphs.add(Graph{}));
-  stream->capture =
-      std::make_shared<Capture>(Capture{++driver().last_id, this_thread().id, p.mode, false, graph, {stream}});
-  driver().captures.push_back(stream->capture);
-}
+void serve(const cuStreamBeginCapture_v2_params& p) { begin_capture(p.hStream, p.mode); }
+void serve(const cuStreamBeginCaptureToGraph_params& p) { begin_capture(p.hStream, p.mode, p.hGraph); }
 
 void serve(const cuStreamBeginCapture_params& p) {
   serve(cuStreamBeginCapture_v2_params{p.hStream, CU_STREAM_CAPTURE_MODE_GLOBAL});
@@ -117,3 +123,8 @@ void serve(const cuStreamGetCaptureInfo_v3_params& p) {
 }
 
 }  // namespace sim
+
+SIM_EXPORT void simulator_begin_capture(CUstream stream) {
+  const std::lock_guard lock(sim::driver().mutex);
+  sim::begin_capture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+}

@@ -24,6 +24,7 @@ using Queue = std::optional<CUstream>;
 
 Side on_host(const void* pointer) { return {reinterpret_cast<uint64_t>(pointer)}; }
 Side on_device(CUdeviceptr address, uint64_t pitch = 0) { return {address, true, pitch}; }
+Side in_array(CUarray array, uint64_t offset) { return on_device(driver().arrays.at(array)->address + offset); }
 Side anywhere(CUdeviceptr address) { return {address, is_device_address(address)}; }
 
 void check(const Side& side, const Extent& extent) {
@@ -152,6 +153,18 @@ void serve(const cuMemcpyDtoDAsync_v2_params& p) {
 }
 void serve(const cuMemcpyPeerAsync_params& p) {
   copy(on_device(p.dstDevice), on_device(p.srcDevice), {p.ByteCount}, p.hStream);
+}
+
+void serve(const cuMemcpyAtoD_v2_params& p) {
+  copy(on_device(p.dstDevice), in_array(p.srcArray, p.srcOffset), {p.ByteCount});
+}
+void serve(const cuMemcpyDtoA_v2_params& p) {
+  copy(in_array(p.dstArray, p.dstOffset), on_device(p.srcDevice), {p.ByteCount});
+}
+
+void serve(const cuMemcpyBatchAsync_v2_params& p) {
+  require(p.dsts && p.srcs && p.sizes && p.hStream);
+  for (size_t i = 0; i < p.count; ++i) copy(anywhere(p.dsts[i]), anywhere(p.srcs[i]), {p.sizes[i]}, p.hStream);
 }
 
 void serve(const cuMemcpy2D_v2_params& p) { copy_shaped(p.pCopy); }

@@ -68,6 +68,8 @@ Device& device_at(CUdevice number) {
 
 int device_attribute(CUdevice_attribute attribute) {
   require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX);
+  if (attribute == CU_DEVICE_ATTRIBUTE_MPS_ENABLED) return setting("CUDASIM_MPS", 1, 0) != 0;
+  if (attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED) return setting("CUDASIM_INTEGRATED", 1, 0) != 0;
   for (const auto& [known, value] : attributes) {
     if (known == attribute) return value;
   }

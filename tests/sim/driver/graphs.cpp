@@ -20,9 +20,12 @@ Ref<Node> node_at(CUgraphNode handle, CUgraphNodeType type) {
 }
 
 Ref<Graph> clone(const Graph& original) {
+  require(std::ranges::none_of(original.nodes, [](const Ref<Node>& node) { return node->memory.dptr != 0; }),
+          CUDA_ERROR_NOT_SUPPORTED);
   Ref<Graph> graph = driver().graphs.at(driver().graphs.add(Graph{}));
   for (const Ref<Node>& source : original.nodes) {
     const auto node = std::make_shared<Node>(*source);
+    node->original = driver().nodes.handle_of(source);
     for (void*& argument : node->arguments) {
       argument = node->argument_bytes.data() + (static_cast<char*>(argument) - source->argument_bytes.data());
     }
@@ -36,6 +39,7 @@ Ref<Graph> clone(const Graph& original) {
 void flatten(const Graph& graph, ExecutableGraph& executable) {
   for (const Ref<Node>& node : graph.nodes) {
     executable.steps.emplace_back(driver().nodes.handle_of(node), node->work);
+    if (node->memory.dptr != 0) executable.memory.push_back(node->memory);
     if (node->child) flatten(*node->child, executable);
   }
 }
@@ -47,7 +51,25 @@ ExecutableGraph executable_of(CUgraph graph) {
   return executable;
 }
 
-void instantiate(CUgraphExec* result, CUgraph graph) { out(result) = driver().executables.add(executable_of(graph)); }
+void instantiate(CUgraphExec* result, CUgraph graph, uint64_t flags = 0) {
+  ExecutableGraph executable = executable_of(graph);
+  executable.frees_on_launch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
+  out(result) = driver().executables.add(std::move(executable));
+}
+
+// A graph's addresses are fixed when it is built, and have memory behind them only from its launch to their free.
+void allocate_and_free(const ExecutableGraph& executable) {
+  for (const CUDA_MEM_ALLOC_NODE_PARAMS& memory : executable.memory) {
+    if (const Allocation* live = allocation_at(memory.dptr)) {
+      require(memory.bytesize == 0 || executable.frees_on_launch);
+      release(*live);
+    }
+    if (memory.bytesize == 0) continue;
+    Device& device = device_at(memory.poolProps.location.id);
+    add_allocation({memory.dptr, memory.bytesize, MemoryKind::graph,
+                    std::make_shared<Block>(&device, round_up(memory.bytesize, block_size))});
+  }
+}
 
 void update(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResult& result) {
   auto& steps = driver().executables.at(handle)->steps;
@@ -73,6 +95,23 @@ void forget_graph(const Ref<Graph>& graph) {
   driver().graphs.remove(driver().graphs.handle_of(graph));
 }
 
+uint64_t capture_allocation(Stream& stream, uint64_t size) {
+  const Device& device = *stream.context->device;
+  require(size <= device.total_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+  const auto node = std::make_shared<Node>(Node{.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC});
+  node->memory = {.bytesize = size, .dptr = driver().addresses.take(round_up(size, block_size))};
+  node->memory.poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, device.number};
+  add_to_capture(*stream.capture, node);
+  return node->memory.dptr;
+}
+
+void capture_free(Stream& stream, uint64_t address) {
+  const Allocation* live = allocation_at(address);
+  require(!live || live->kind == MemoryKind::graph);
+  add_to_capture(*stream.capture,
+                 std::make_shared<Node>(Node{.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .memory = {.dptr = address}}));
+}
+
 void serve(const cuGraphCreate_params& p) { out(p.phGraph) = driver().graphs.add(Graph{}); }
 void serve(const cuGraphDestroy_params& p) { forget_graph(driver().graphs.at(p.hGraph)); }
 
@@ -87,6 +126,37 @@ void serve(const cuGraphAddKernelNode_params& p) {
 void serve(const cuGraphAddChildGraphNode_params& p) {
   const Node node{.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = clone(*driver().graphs.at(p.childGraph))};
   out(p.phGraphNode) = add_node(*driver().graphs.at(p.hGraph), std::make_shared<Node>(node));
+}
+
+// Only for conditional nodes with one body, which always runs once.
+void serve(const cuGraphAddNode_v2_params& p) {
+  require(out(p.nodeParams).type == CU_GRAPH_NODE_TYPE_CONDITIONAL && p.nodeParams->conditional.size == 1);
+  const CUgraph body = driver().graphs.add(Graph{});
+  const auto node = std::make_shared<Node>(
+      Node{.type = CU_GRAPH_NODE_TYPE_CONDITIONAL, .child = driver().graphs.at(body), .body = body});
+  p.nodeParams->conditional.phGraph_out = &node->body;
+  out(p.phGraphNode) = add_node(*driver().graphs.at(p.hGraph), node);
+}
+
+void serve(const cuGraphConditionalHandleCreate_params& p) { out(p.pHandle_out) = ++driver().last_id; }
+
+void serve(const cuGraphClone_params& p) {
+  out(p.phGraphClone) = driver().graphs.handle_of(clone(*driver().graphs.at(p.originalGraph)));
+}
+
+void serve(const cuGraphNodeFindInClone_params& p) {
+  const auto& nodes = driver().graphs.at(p.hClonedGraph)->nodes;
+  const auto found = std::ranges::find(nodes, p.hOriginalNode, &Node::original);
+  require(found != nodes.end());
+  out(p.phNode) = driver().nodes.handle_of(*found);
+}
+
+void serve(const cuGraphMemAllocNodeGetParams_params& p) {
+  out(p.params_out) = node_at(p.hNode, CU_GRAPH_NODE_TYPE_MEM_ALLOC)->memory;
+}
+
+void serve(const cuGraphMemFreeNodeGetParams_params& p) {
+  out(p.dptr_out) = node_at(p.hNode, CU_GRAPH_NODE_TYPE_MEM_FREE)->memory.dptr;
 }
 
 void serve(const cuGraphGetNodes_params& p) {
@@ -113,7 +183,7 @@ void serve(const cuGraphKernelNodeGetParams_params& p) {
 }
 
 void serve(const cuGraphInstantiate_v2_params& p) { instantiate(p.phGraphExec, p.hGraph); }
-void serve(const cuGraphInstantiateWithFlags_params& p) { instantiate(p.phGraphExec, p.hGraph); }
+void serve(const cuGraphInstantiateWithFlags_params& p) { instantiate(p.phGraphExec, p.hGraph, p.flags); }
 
 void serve(const cuGraphInstantiateWithParams_params& p) {
   instantiate(p.phGraphExec, p.hGraph);
@@ -138,6 +208,7 @@ void serve(const cuGraphExecKernelNodeSetParams_params& p) {
 void serve(const cuGraphLaunch_params& p) {
   const Ref<Stream> stream = stream_at(p.hStream);
   forbid_if_capturing(*stream);
+  allocate_and_free(*driver().executables.at(p.hGraph));
   for (const auto& [node, work] : driver().executables.at(p.hGraph)->steps) {
     submit(stream, work, CU_GRAPH_NODE_TYPE_GRAPH);
   }

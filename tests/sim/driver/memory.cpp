@@ -16,15 +16,6 @@ Ref<Block> addressed_block(Device& device, uint64_t size, uint64_t step) {
   return block;
 }
 
-uint64_t allocate_on_host(uint64_t size, MemoryKind kind) {
-  const Ref<Context> context = current_context();
-  forbid_during_capture();
-  require(size <= largest_on_host, CUDA_ERROR_OUT_OF_MEMORY);
-  if (size == 0) return 0;
-  const auto block = std::make_shared<Block>(nullptr, round_up(size, block_size));
-  return add_allocation({reinterpret_cast<uint64_t>(block->contents()), size, kind, block, context}).address;
-}
-
 // Freeing anything but a pool's memory waits for the device, so it is one of the calls that report a fault.
 void free_at(uint64_t address, std::initializer_list<MemoryKind> kinds, CUresult otherwise) {
   const Ref<Context> context = current_context();
@@ -104,6 +95,15 @@ uint64_t allocate_on_device(uint64_t size, MemoryKind kind) {
   return allocation.address;
 }
 
+uint64_t allocate_on_host(uint64_t size, MemoryKind kind) {
+  const Ref<Context> context = current_context();
+  forbid_during_capture();
+  require(size <= largest_on_host, CUDA_ERROR_OUT_OF_MEMORY);
+  if (size == 0) return 0;
+  const auto block = std::make_shared<Block>(nullptr, round_up(size, block_size));
+  return add_allocation({reinterpret_cast<uint64_t>(block->contents()), size, kind, block, context}).address;
+}
+
 void drop_block(Heap& heap, uint64_t address) {
   heap.gaps.remove(address);
   heap.blocks.erase(address);
@@ -148,7 +148,8 @@ void serve(const cuMemAllocManaged_params& p) {
 }
 
 void serve(const cuMemFree_v2_params& p) {
-  free_at(p.dptr, {MemoryKind::device, MemoryKind::managed, MemoryKind::pooled}, CUDA_ERROR_INVALID_VALUE);
+  free_at(p.dptr, {MemoryKind::device, MemoryKind::managed, MemoryKind::pooled, MemoryKind::graph},
+          CUDA_ERROR_INVALID_VALUE);
 }
 
 void serve(const cuMemAllocHost_v2_params& p) {

@@ -18,6 +18,15 @@ void store(void* destination, T value) {
   std::memcpy(destination, &value, sizeof(T));
 }
 
+// The start and size of the reserved range around an address that is not mapped.
+std::pair<uint64_t, uint64_t> reservation_at(uint64_t address) {
+  const auto next = driver().reservations.upper_bound(address);
+  if (next == driver().reservations.begin()) return {};
+  const auto& [start, taken] = *std::prev(next);
+  const uint64_t end = taken.first + taken.second;
+  return address < end ? std::pair(start, end - start) : std::pair<uint64_t, uint64_t>();
+}
+
 // An unknown pointer gives zeros.
 void describe_pointer(void* data, CUpointer_attribute attribute, uint64_t address) {
   const Allocation* found = allocation_at(address);
@@ -42,9 +51,9 @@ void describe_pointer(void* data, CUpointer_attribute attribute, uint64_t addres
       if (!found) return store<int>(data, CU_DEVICE_INVALID);
       return store<int>(data, block->device ? block->device->number : allocation.context->device->number);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-      return store<uint64_t>(data, allocation.address);
+      return store<uint64_t>(data, found ? allocation.address : reservation_at(address).first);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-      return store<uint64_t>(data, allocation.size);
+      return store<uint64_t>(data, found ? allocation.size : reservation_at(address).second);
     case CU_POINTER_ATTRIBUTE_MAPPED:
       return store<unsigned>(data, found != nullptr);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:

@@ -15,6 +15,12 @@ void trim(Pool& pool, uint64_t keep) {
   }
 }
 
+// The figure for what is in use rises only when the stream gets there.
+void count_use(const Ref<Stream>& stream, const Ref<Pool>& pool, uint64_t bytes) {
+  const auto count = [pool, bytes] { pool->used_high = std::max(pool->used_high, pool->used += bytes); };
+  submit(stream, {.effect = count}, CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+}
+
 uint64_t& attribute_of(Pool& pool, CUmemPool_attribute attribute) {
   switch (attribute) {
     case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD:
@@ -49,14 +55,22 @@ void serve(const cuMemAllocFromPoolAsync_params& p) {
   const Ref<Pool> pool = driver().pools.at(p.pool);
   out(p.dptr) = 0;
   if (p.bytesize == 0) return;
+  if (stream->capture) {
+    *p.dptr = capture_allocation(*stream, p.bytesize);
+    return;
+  }
   submit(stream, {}, CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+  if (!pool->device) {
+    *p.dptr = allocate_on_host(p.bytesize, pool->kind);
+    allocation_at(*p.dptr)->pool = pool;
+    return count_use(stream, pool, p.bytesize);
+  }
   const uint64_t before = pool->device->own_bytes;
   Allocation& allocation = allocate_in(pool->heap, *pool->device, p.bytesize, pool_step, MemoryKind::pooled);
   allocation.pool = pool;
   pool->reserved += pool->device->own_bytes - before;
-  pool->used += p.bytesize;
+  count_use(stream, pool, p.bytesize);
   pool->reserved_high = std::max(pool->reserved_high, pool->reserved);
-  pool->used_high = std::max(pool->used_high, pool->used);
   *p.dptr = allocation.address;
 }
 
@@ -68,10 +82,11 @@ void serve(const cuMemAllocAsync_params& p) {
 void serve(const cuMemFreeAsync_params& p) {
   const Ref<Stream> stream = stream_at(p.hStream);
   if (p.dptr == 0) return;
+  if (stream->capture) return capture_free(*stream, p.dptr);
   const Allocation* allocation = allocation_at(p.dptr);
   require(allocation && allocation->address == p.dptr);
-  require(allocation->kind != MemoryKind::managed, CUDA_ERROR_NOT_SUPPORTED);
-  require(allocation->kind == MemoryKind::pooled || allocation->kind == MemoryKind::device);
+  require(allocation->pool || allocation->kind != MemoryKind::managed, CUDA_ERROR_NOT_SUPPORTED);
+  require(allocation->pool || allocation->kind == MemoryKind::device || allocation->kind == MemoryKind::graph);
   submit(stream, {}, CU_GRAPH_NODE_TYPE_MEM_FREE);
   if (allocation->pool) return free_pooled(*allocation);
   release(*allocation);
@@ -83,7 +98,7 @@ void serve(const cuMemPoolCreate_params& p) {
 }
 
 void serve(const cuMemPoolDestroy_params& p) {
-  Device& device = *driver().pools.at(p.pool)->device;
+  Device& device = out(driver().pools.at(p.pool)->device);
   require(p.pool != device.default_pool);
   if (p.pool == device.current_pool) device.current_pool = device.default_pool;
   driver().pools.remove(p.pool);
@@ -98,6 +113,18 @@ void serve(const cuMemPoolGetAttribute_params& p) {
 void serve(const cuMemPoolSetAttribute_params& p) {
   require(p.attr != CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT && p.attr != CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
   attribute_of(*driver().pools.at(p.pool), p.attr) = out(static_cast<uint64_t*>(p.value));
+}
+
+void serve(const cuMemGetDefaultMemPool_params& p) {
+  const bool is_managed = p.type == CU_MEM_ALLOCATION_TYPE_MANAGED;
+  if (!is_managed && out(p.location).type == CU_MEM_LOCATION_TYPE_DEVICE) {
+    out(p.pool_out) = device_at(p.location->id).default_pool;
+    return;
+  }
+  const MemoryKind kind = is_managed ? MemoryKind::managed : MemoryKind::pinned;
+  CUmemoryPool& pool = driver().pools_off_device[kind];
+  if (!pool) pool = driver().pools.add(Pool{.kind = kind});
+  out(p.pool_out) = pool;
 }
 
 void serve(const cuDeviceGetDefaultMemPool_params& p) { out(p.pool_out) = device_at(p.dev).default_pool; }

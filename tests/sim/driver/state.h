@@ -98,7 +98,7 @@ struct Heap {
   FreeRanges gaps;
 };
 
-enum class MemoryKind { device, array, managed, pooled, mapped, pinned, registered };
+enum class MemoryKind { device, array, managed, pooled, mapped, pinned, registered, graph };
 
 struct Allocation {
   uint64_t address = 0;
@@ -116,7 +116,8 @@ struct Allocation {
 };
 
 struct Pool {
-  Device* device = nullptr;
+  Device* device = nullptr;  // none for a pool of pinned or managed memory
+  MemoryKind kind = MemoryKind::pooled;
   Heap heap;
   uint64_t used = 0, used_high = 0, reserved = 0, reserved_high = 0, release_threshold = 0;
 };
@@ -131,6 +132,7 @@ struct Array {
 struct Context {
   Device* device = nullptr;
   bool alive = false;
+  bool is_green = false;
   uint64_t id = 0;
   unsigned flags = 0;
   Heap small_allocations;
@@ -191,6 +193,9 @@ struct Node {
   CUDA_KERNEL_NODE_PARAMS launch{};  // its kernelParams points to `arguments`, and those into `argument_bytes`
   std::vector<char> argument_bytes;
   std::vector<void*> arguments;
+  CUDA_MEM_ALLOC_NODE_PARAMS memory{};  // with no size, what it frees
+  CUgraphNode original = nullptr;       // in a clone
+  CUgraph body = nullptr;               // the handle of a conditional node's `child`
 };
 
 // The nodes run in the order they were added, which satisfies any dependencies.
@@ -200,6 +205,8 @@ struct Graph {
 
 struct ExecutableGraph {
   std::vector<std::pair<CUgraphNode, Work>> steps;
+  std::vector<CUDA_MEM_ALLOC_NODE_PARAMS> memory;
+  bool frees_on_launch = false;
 };
 
 struct Capture {
@@ -209,6 +216,7 @@ struct Capture {
   bool invalidated = false;
   Ref<Graph> graph;
   std::vector<Ref<Stream>> streams;  // the one that began it comes first
+  CUgraphNode latest = nullptr;
 };
 
 struct Stream {
@@ -220,6 +228,7 @@ struct Stream {
   std::optional<Clock::time_point> busy_until;
   uint64_t submitted = 0, completed = 0;
   Ref<Capture> capture;
+  CUgreenCtx green = nullptr;
 
   bool is_legacy() const { return context->legacy_stream.get() == this; }
   bool is_blocking() const { return (flags & CU_STREAM_NON_BLOCKING) == 0; }
@@ -251,6 +260,8 @@ struct Driver {
   std::map<uint64_t, std::pair<uint64_t, uint64_t>> reservations;  // aligned address -> range taken for it
   std::vector<Ref<Stream>> busy_streams;
   std::vector<Ref<Capture>> captures;
+  std::map<MemoryKind, CUmemoryPool> pools_off_device;
+  std::map<int, CUmemGenericAllocationHandle> exported;  // by descriptor
 
   Registry<Context, CUcontext, CUDA_ERROR_INVALID_CONTEXT> contexts;
   Registry<Pool, CUmemoryPool, CUDA_ERROR_INVALID_VALUE> pools;
@@ -300,6 +311,7 @@ Allocation* allocation_at(uint64_t address);
 Allocation& add_allocation(Allocation allocation);
 Allocation& allocate_in(Heap& heap, Device& device, uint64_t size, uint64_t growth_step, MemoryKind kind);
 uint64_t allocate_on_device(uint64_t size, MemoryKind kind);
+uint64_t allocate_on_host(uint64_t size, MemoryKind kind);
 void release(const Allocation& allocation);
 void drop_block(Heap& heap, uint64_t address);
 
@@ -320,6 +332,9 @@ void wait_for(const Position& position);
 void drain(const Context& context);
 void raise_fault(Context& context, CUresult fault);
 void report_fault(Context& context);
+
+// error_log.cpp
+void log_failure(const char* call, CUresult code);
 
 // core_dump.cpp
 void dump_core_if_enabled();
@@ -343,6 +358,8 @@ const char* kernel_name(const void* handle);
 // graphs.cpp
 CUgraphNode add_node(Graph& graph, const Ref<Node>& node);
 void forget_graph(const Ref<Graph>& graph);
+uint64_t capture_allocation(Stream& stream, uint64_t size);
+void capture_free(Stream& stream, uint64_t address);
 
 // launch.cpp
 int threads_that_fit_registers(const KernelCode& code);

@@ -1,4 +1,6 @@
 // The virtual memory API. A block lives while it has a handle or a mapping.
+#include <fcntl.h>
+
 #include "tests/sim/driver/state.h"
 
 namespace sim {
@@ -71,6 +73,19 @@ void serve(const cuMemRetainAllocationHandle_params& p) {
   require(mapping && mapping->kind == MemoryKind::mapped);
   out(p.handle) = mapping->block->id;
   ++driver().physical.at(*p.handle).references;
+}
+
+// Only within one process, and with descriptors.
+void serve(const cuMemExportToShareableHandle_params& p) {
+  require((physical_at(p.handle).properties.requestedHandleTypes & p.handleType) != 0);
+  const int descriptor = out(static_cast<int*>(p.shareableHandle)) = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  driver().exported[descriptor] = p.handle;
+}
+
+void serve(const cuMemImportFromShareableHandle_params& p) {
+  const auto found = driver().exported.find(static_cast<int>(reinterpret_cast<intptr_t>(p.osHandle)));
+  require(found != driver().exported.end());
+  ++physical_at(out(p.handle) = found->second).references;
 }
 
 void serve(const cuMemMap_params& p) {

@@ -6,6 +6,9 @@
 namespace cudart {
 namespace {
 
+// The runtime refuses it without asking the driver.
+constexpr auto bad_pitch = static_cast<CUresult>(cudaErrorInvalidPitchValue);
+
 CUdeviceptr* result_at(void** pointer) { return reinterpret_cast<CUdeviceptr*>(pointer); }
 
 CUresult nothing(void** pointer) {
@@ -202,11 +205,13 @@ CUresult serve(const cudaMemcpyAsync_v3020_params& p) {
 }
 
 CUresult serve(const cudaMemcpy2D_v3020_params& p) {
+  if (p.width > p.dpitch || p.width > p.spitch) return bad_pitch;
   const CUDA_MEMCPY2D copy = copy_2d(p);
   return DRIVER(cuMemcpy2DUnaligned)(&copy);
 }
 
 CUresult serve(const cudaMemcpy2DAsync_v3020_params& p) {
+  if (p.width > p.dpitch || p.width > p.spitch) return bad_pitch;
   const CUDA_MEMCPY2D copy = copy_2d(p);
   return DRIVER(cuMemcpy2DAsync)(&copy, p.stream);
 }
