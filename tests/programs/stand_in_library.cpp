@@ -18,3 +18,5 @@ extern "C" void cufftDestroy(void* handle) {
   cuMemFree(plan->work_area);
   delete plan;
 }
+
+extern "C" CUresult cufftMakePlanMany(CUdeviceptr* work_area, size_t bytes) { return cuMemAlloc(work_area, bytes); }

@@ -110,7 +110,9 @@ def check_finding(case, expected, outcome):
     related = [place for other in finding["related"] for place in places(other["stack"])]
     for marker in expected.get("related", "").split():
         assert case.place(marker) in related, f"no stack for the {marker}"
-    if not finding["certain"] and finding["rule"] in ("kernel-fault", "non-finite"):
+    # No rerun settles a fault that may have come from outside the process.
+    is_ours = not re.search("need not be any kernel's|another MPS client", finding["message"])
+    if not finding["certain"] and finding["rule"] in ("kernel-fault", "non-finite") and is_ours:
         assert finding["details"]["settle_with"] in finding["hint"]
     if finding["severity"] != "note":
         assert finding["hint"]

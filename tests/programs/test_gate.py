@@ -123,3 +123,15 @@ def test_a_child_that_outlives_the_run_is_watched_from_a_path_with_a_space(execu
     link = Path(json.loads(execute(command, {"TMPDIR": scratch / "open"}, status=0).stdout)["LD_PRELOAD"])
     link.unlink()
     assert scratch not in link.parents
+
+
+def test_another_line_past_the_cap_on_stacks_is_no_retry(watch):
+    outcome = watch(program("cases", "ignored_failure_past_the_cap_on_stacks"))
+    outcome.assert_alarms("out-of-memory")
+    assert outcome.status == 1
+
+
+def test_a_leak_past_the_cap_on_sites_breaks_the_budget(watch):
+    outcome = watch(program("cases", "leak_past_the_cap_on_sites"), options=["--max-leak", "1m"])
+    outcome.assert_alarms("leak", "budget")
+    assert outcome.status == 1

@@ -88,3 +88,12 @@ def test_a_program_built_with_address_sanitizer_starts(execute, start, scratch, 
     assert (clean, "no findings" in printed) == (0, True), printed
     printed, overrun = status_of("one byte further")
     assert (overrun, "heap-buffer-overflow" in printed) == (status, True), printed
+
+
+@EACH_LOAD
+def test_the_drivers_error_log_holds_only_the_programs_failures(watch, scratch, load):
+    log = scratch / "driver.log"
+    outcome = watch(program("cases", "launches_new_kernels"), load, variables={"CUDA_LOG_FILE": log})
+    assert log.read_text() == "Returning CUDA_ERROR_INVALID_VALUE from cuMemFree_v2\n"
+    if load:
+        outcome.assert_alarms("use-after-free", "invalid-free")

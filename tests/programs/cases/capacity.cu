@@ -235,3 +235,50 @@ CASE(size_wrapped_below_zero) {
   EXPECT(cudaMalloc(&data, (end - begin) * sizeof(float)), fixed ? 0 : 2);  // <- size-overflow
   OK(cudaFree(data));
 }
+
+//! simulator: CUDASIM_MEMORY_MIB=10000 CUDASIM_OTHER_MIB=7168 CUDASIM_CONTAINER=1
+//! error: out-of-memory
+//! says: 7 GiB; verdict: another process; probably; nvidia-smi on the host
+CASE(out_of_memory_from_a_process_outside_the_container) {
+  float* data = nullptr;
+  EXPECT(cudaMalloc(&data, fixed ? GiB : 4 * GiB), fixed ? 0 : 2);  // <- out-of-memory
+  OK(cudaFree(data));
+}
+
+//! simulator: CUDASIM_MEMORY_MIB=10000 CUDASIM_OTHER_MIB=8000 CUDASIM_CONTAINER=1
+//! warning: capacity
+//! says: allocations are only 800 MiB
+//! lacks: free buffers
+CASE(nearly_full_from_outside_the_container) {
+  float* data = allocate(fixed ? 100 * MiB : 800 * MiB);  // <- capacity
+  OK(cudaFree(data));
+}
+
+//! simulator: CUDASIM_MEMORY_MIB=10000 CUDASIM_OTHER_MIB=7168 CUDASIM_MIG=1
+//! error: out-of-memory
+//! says: 7 GiB +1 other process
+CASE(out_of_memory_in_a_mig_instance) {
+  float* data = nullptr;
+  EXPECT(cudaMalloc(&data, fixed ? GiB : 4 * GiB), fixed ? 0 : 2);  // <- out-of-memory
+  OK(cudaFree(data));
+}
+
+// The other memory stands for the page cache. It takes 100 MiB that are available on this machine.
+//! simulator: CUDASIM_MEMORY_MIB=1000 CUDASIM_OTHER_MIB=400 CUDASIM_INTEGRATED=1
+CASE(page_cache_does_not_fill_an_integrated_gpu) { OK(cudaFree(allocate(64 * MiB))); }
+
+//! options: --memory-limit 1GiB
+//! changes: yes
+//! error: out-of-memory
+//! says: verdict: leak; cufftDestroy
+CASE(third_large_plan_does_not_fit) {
+  OK(cudaFree(nullptr));
+  std::vector<CUdeviceptr> forgotten;
+  for (volatile int call = 0; call < 3; ++call) {
+    CUdeviceptr plan = 0;
+    if (cufftMakePlanMany(&plan, 400 * MiB) != CUDA_SUCCESS) break;  // <- out-of-memory
+    nothing<<<1, 1>>>();
+    fixed ? void(OK(cuMemFree(plan))) : forgotten.push_back(plan);
+  }
+  for (const CUdeviceptr plan : forgotten) OK(cuMemFree(plan));
+}

@@ -242,3 +242,74 @@ CASE(fault_in_the_last_launch_of_a_loop) {
   }
   EXPECT(cudaFree(data), fixed ? 0 : 700);
 }
+
+//! error: kernel-fault
+//! kernel: write_at
+CASE(fault_clears_a_stream_that_waited_for_it_and_then_for_another) {
+  float* data = allocate(KiB);
+  const cudaStream_t guilty = make_stream(), idle = make_stream(), between = make_stream(), last = make_stream();
+  const auto order = [](cudaStream_t earlier, cudaStream_t later) {
+    cudaEvent_t event = nullptr;
+    cudaEventCreate(&event);
+    cudaEventRecord(event, earlier);
+    cudaStreamWaitEvent(later, event);
+  };
+  step<<<1, 1, 0, idle>>>(data);
+  OK(cudaDeviceSynchronize());
+  write_at<<<1, 1, 0, guilty>>>(data, offset_that(fixed));  // <- kernel-fault
+  order(guilty, between);
+  order(between, last);
+  order(idle, last);
+  step<<<1, 1, 0, last>>>(data);
+  EXPECT(cudaFree(data), fixed ? 0 : 700);
+}
+
+//! error: kernel-fault
+//! kernel: write_at
+//! totals: launches=3
+CASE(fault_on_a_green_contexts_stream_with_no_context_current) {
+  float* data = allocate(KiB);
+  cudaKernel_t kernel = nullptr;
+  OK(cudaGetKernel(&kernel, write_at));
+  const auto function = reinterpret_cast<CUfunction>(kernel);
+  CUdevResource whole{};
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx green = nullptr;
+  CUstream stream = nullptr;
+  OK(cuDeviceGetDevResource(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
+  OK(cuDevResourceGenerateDesc(&description, &whole, 1));
+  OK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+  OK(cuCtxSetCurrent(nullptr));
+  OK(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+  long offset = 0;
+  void* arguments[] = {&data, &offset};
+  OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr));
+  offset = offset_that(fixed);
+  OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr));  // <- kernel-fault
+  offset = 0;
+  cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr);
+  EXPECT(cuStreamSynchronize(stream), fixed ? 0 : 700);
+  EXPECT(cudaFree(data), fixed ? 0 : 700);
+}
+
+//! simulator:
+//! error: kernel-fault
+//! certain: no
+//! says: ECC; hardware; hold was running
+//! lacks: argument 1 is null
+CASE(ecc_error_is_the_hardwares) {
+  simulate_next_launch(fixed ? 0 : 214, 0);
+  hold<<<1, 1>>>(nullptr, 0);  // <- kernel-fault
+  EXPECT(cudaDeviceSynchronize(), fixed ? 0 : 214);
+}
+
+//! simulator: CUDASIM_MPS=1
+//! error: kernel-fault
+//! kernel: write_at
+//! certain: no
+//! says: unless another MPS client did; without MPS
+CASE(fault_under_mps_may_be_another_clients) {
+  float* data = allocate(KiB);
+  write_at<<<1, 1>>>(data, offset_that(fixed));  // <- kernel-fault
+  EXPECT(cudaFree(data), fixed ? 0 : 700);
+}

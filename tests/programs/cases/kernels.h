@@ -78,3 +78,4 @@ inline CUmemAllocationProp on_first_device() {
 // From stand_in_library.cpp. A plan holds two buffers of 4 MiB.
 extern "C" void* cufftPlan3d();
 extern "C" void cufftDestroy(void* plan);
+extern "C" CUresult cufftMakePlanMany(CUdeviceptr* work_area, size_t bytes);

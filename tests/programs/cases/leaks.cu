@@ -234,3 +234,42 @@ CASE(contexts_pile_up) {
     if (fixed) OK(cuCtxDestroy(context));
   }
 }
+
+//! warning: growth
+//! says: cuFFT; it is a leak; cufftDestroy
+//! lacks: device is full
+CASE(plans_grow_until_a_reset) {
+  OK(cudaFree(nullptr));
+  for (int call = 0; call < 30; ++call) {
+    void* plan = cufftPlan3d();  // <- growth
+    nothing<<<1, 1>>>();
+    if (fixed) cufftDestroy(plan);
+  }
+  OK(cudaDeviceReset());
+}
+
+//! warning: leak
+//! says: 400 MiB; it is a leak; cufftDestroy
+CASE(few_large_plans_kept_until_a_reset) {
+  OK(cudaFree(nullptr));
+  for (volatile int call = 0; call < 4; ++call) {
+    CUdeviceptr plan = 0;
+    OK(cufftMakePlanMany(&plan, 100 * MiB));  // <- leak
+    nothing<<<1, 1>>>();
+    if (fixed) OK(cuMemFree(plan));
+  }
+  OK(cudaDeviceReset());
+}
+
+//! warning: growth
+//! says: 200; modules
+CASE(libraries_pile_up) {
+  OK(cudaFree(nullptr));
+  const char* code = ".version 7.0\n.target sm_75\n.address_size 64\n";
+  for (int i = 0; i < 200; ++i) {
+    CUlibrary library = nullptr;
+    OK(cuLibraryLoadData(&library, code, nullptr, nullptr, 0, nullptr, nullptr, 0));  // <- growth
+    nothing<<<1, 1>>>();
+    if (fixed) OK(cuLibraryUnload(library));
+  }
+}

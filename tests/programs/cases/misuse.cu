@@ -163,3 +163,25 @@ CASE(cuda_call_inside_a_stream_callback) {
   OK(cudaDeviceSynchronize());
   OK(cudaFreeHost(data));
 }
+
+//! driven: yes
+CASE(launches_new_kernels) {
+  float* data = allocate(KiB);
+  nothing<<<1, 1>>>();
+  step_span<<<1, 1>>>({1, data});
+  OK(cudaFree(data));
+  hold<<<1, 1>>>(fixed ? nullptr : data, 0);
+  OK(cudaDeviceSynchronize());
+  if (!fixed) EXPECT(cudaFree(data), 1);
+}
+
+//! totals: launches=2
+CASE(error_log_that_the_program_reads_stays_empty) {
+  static int lines = 0;
+  float* data = allocate(KiB);
+  OK(cuLogsRegisterCallback([](void*, CUlogLevel, char*, size_t) { ++lines; }, nullptr, nullptr));
+  nothing<<<1, 1>>>();
+  step_span<<<1, 1>>>({1, data});
+  OK(cudaFree(data));
+  EXPECT(lines, 0);
+}

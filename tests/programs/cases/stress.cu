@@ -77,6 +77,20 @@ CASE(recovery_past_the_cap_on_stacks) {
 }
 
 //! driven: yes
+CASE(ignored_failure_past_the_cap_on_stacks) {
+  for (long i = 0; i < 17000; ++i) descend(i, 15, [] { nothing<<<1, 1>>>(); });
+  float* data = nullptr;
+  EXPECT(cudaMalloc(&data, 1024 * GiB), 2);
+  OK(cudaFree(allocate(KiB)));
+}
+
+//! driven: yes
+CASE(leak_past_the_cap_on_sites) {
+  for (long i = 0; i < 9000; ++i) descend(i, 14, [] { OK(cudaFree(allocate(KiB))); });
+  allocate(GiB);
+}
+
+//! driven: yes
 CASE(endless_findings) {
   for (long i = case_number(); i > 0; --i) descend(i, 22, [] { nothing<<<0, 1>>>(); });
   print_peak_memory();

@@ -145,6 +145,47 @@ TEST_F(OutOfMemory, GivesAFrameworksOwnRemedy) {
   EXPECT_THAT(found.notes, Contains(HasSubstr("cannot see inside a framework's pool")));
 }
 
+TEST_F(OutOfMemory, AdvisesExpandableSegmentsOnlyIfTheyAreOff) {
+  const uint64_t pool = allocate(7 * GiB, at(1, pytorch));
+  EXPECT_THAT(fail(2 * GiB, use_with(0)).hint, HasSubstr("expandable_segments"));
+  free(pool);
+  allocate(7 * GiB, at(1, pytorch), Kind::virtual_memory);
+  EXPECT_THAT(fail(2 * GiB, use_with(0)).hint, AllOf(HasSubstr("empty_cache"), Not(HasSubstr("expandable_segments"))));
+}
+
+TEST_F(OutOfMemory, AdvisesFreeingOnlyIfThatCouldHelp) {
+  allocate(488 * KiB, at(1));
+  EXPECT_EQ(fail(8 * GiB - MiB, use_with(0)).hint, "work in smaller pieces, or use a larger card");
+  allocate(GiB, at(2));
+  EXPECT_THAT(fail(7 * GiB, use_with(0)).hint, HasSubstr("free what is no longer needed"));
+}
+
+TEST_F(OutOfMemory, OnAnIntegratedGpuPointsToTheHostsProcesses) {
+  rules::DeviceUse use = use_with(5 * GiB);
+  use.own_bytes = use.others_bytes = std::nullopt;
+  use.is_integrated = true;
+  EXPECT_THAT(fail(4 * GiB, use).hint, HasSubstr("run top"));
+}
+
+TEST_F(OutOfMemory, CallsAFewPlansALeakOnlyIfKernelsRanBetweenThem) {
+  const std::vector<uint64_t> made_at_the_start = repeat(3, 2 * GiB, at(1, cufft), 0);
+  EXPECT_EQ(verdict(3 * GiB, use_with(0)), "too large for this card");
+  for (const uint64_t plan : made_at_the_start) free(plan);
+  repeat(3, 2 * GiB, at(2, cufft));
+  EXPECT_EQ(verdict(3 * GiB, use_with(0)), "leak");
+  EXPECT_THAT(fail(3 * GiB, use_with(0)).hint, HasSubstr("cufftDestroy"));
+}
+
+TEST_F(OutOfMemory, KeepsItsRetriesThroughARevision) {
+  const Finding failure = fail(9 * GiB, use_with(0));
+  const FindingLog::Handle handle = findings.report(failure);
+  findings.note_retry(handle, at(99), 1);
+  findings.revise(findings.report(failure), failure);
+  EXPECT_THAT(labels_of(judge()), ElementsAre("error out-of-memory"));
+  findings.note_retry(handle, at(99), 1);
+  EXPECT_THAT(labels_of(judge()), ElementsAre("note out-of-memory"));
+}
+
 TEST_F(OutOfMemory, TellsHostMemoryAndWrappedCountsApart) {
   EXPECT_THAT(fail(GiB, use_with(0), Kind::pinned).message, HasSubstr("could not pin 1 GiB of host memory"));
   EXPECT_THAT(fail(uint64_t{UINT32_MAX} * 4, use_with(0)).notes, Contains(HasSubstr("-1 as a signed 32-bit")));

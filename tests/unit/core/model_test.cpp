@@ -250,6 +250,53 @@ TEST(Caps, OnOneRulesFindingsLeaveRoomForTheOthers) {
   EXPECT_EQ(snapshot.findings.back().message, "faulted");
 }
 
+TEST(Caps, OnFindingsLoseDetailAndThenPlaceButNoError) {
+  Watched model;
+  Finding finding = make_finding(Rule::out_of_memory, "failed");
+  finding.details["request_bytes"] = 1;
+  const auto report = [&](uint64_t line, Severity severity) {
+    finding.stack = model.at(line);
+    finding.severity = severity;
+    model.findings.report(finding);
+  };
+  uint64_t line = 0;
+  while (line < caps::findings_per_rule) report(++line, Severity::note);
+  report(++line, Severity::error);
+  const StackId first_past_the_cap = finding.stack;
+  while (line < caps::findings_per_rule + caps::brief_findings + 5) report(++line, Severity::note);
+  for (int i = 0; i < 3; ++i) report(++line, Severity::error);
+
+  std::vector<Finding> errors = model.snapshot().findings;
+  std::erase_if(errors, [](const Finding& each) { return each.severity != Severity::error; });
+  ASSERT_EQ(errors.size(), 2);
+  EXPECT_EQ(errors[0].stack, first_past_the_cap);
+  EXPECT_TRUE(errors[0].details.empty() && !errors[0].is_merged);
+  EXPECT_EQ(errors[1].count, 3);
+  EXPECT_TRUE(errors[1].is_merged);
+}
+
+TEST(Caps, OnStacksMakeALaterFindingStandForMany) {
+  Watched model;
+  for (size_t i = 0; i < caps::stacks; ++i) model.at(i);
+  Finding finding = make_finding(Rule::invalid_free, "freed twice");
+  for (const StackId stack : {model.at(1), model.at(caps::stacks), model.at(1, "libcufft.so")}) {
+    finding.stack = stack;
+    model.findings.report(finding);
+    EXPECT_EQ(model.snapshot().findings.back().is_merged, stack != model.at(1));
+  }
+}
+
+TEST(Caps, OnSitesKeepAFrameworksPoolApartFromALeak) {
+  Watched model;
+  for (size_t i = 0; i < caps::sites; ++i) model.free(model.allocate(KiB, model.at(i)));
+  model.allocate(GiB, model.at(caps::sites));
+  model.allocate(2 * GiB, model.at(1, "libc10_cuda.so"));
+  const std::vector<Finding> found = model.judge_at_exit();
+  ASSERT_THAT(labels_of(found), ElementsAre("note coverage", "warning leak", "note leak"));
+  EXPECT_EQ(found[1].bytes, GiB);
+  EXPECT_TRUE(found[1].is_merged);
+}
+
 // ---- Findings ----
 
 TEST(FindingLog, CountsRepeatsAtOnePlaceAndAnnouncesThemOnce) {
@@ -397,6 +444,35 @@ TEST_F(Suspicion, ClearsAStreamThatWaitsForAnUnfinishedLaunch) {
   EXPECT_THAT(suspect_lines({&a, &b}), ElementsAre(1));
   a.gpu_mark = 1;
   EXPECT_THAT(suspect_lines({&a, &b}), ElementsAre(2, 4));
+}
+
+TEST_F(Suspicion, RemembersEveryWaitAndWhatThatWaitedFor) {
+  Stream between, other;
+  submit(a, 1);
+  other.gpu_mark = submit(other, 2);
+  between.wait_for(a.end());
+  b.wait_for(between.end());
+  b.wait_for(other.end());
+  submit(b, 3);
+  EXPECT_THAT(suspect_lines({&a, &b, &between, &other}), ElementsAre(1));
+}
+
+TEST_F(Suspicion, ANewStreamInAnOldLogWaitsForNothing) {
+  submit(a, 1);
+  b.wait_for(a.end());
+  b.start_afresh();
+  submit(b, 2);
+  EXPECT_THAT(suspect_lines({&a, &b}), ElementsAre(1, 2));
+}
+
+TEST(VectorClock, KeepsTheLatestPointOfEachStreamAndIsSharedUntilItChanges) {
+  const VectorClock::Ref first = VectorClock::join(VectorClock::join({}, {}, {1, 5}), {}, {2, 3});
+  const VectorClock::Ref joined = VectorClock::join(first, VectorClock::join({}, {}, {1, 4}), {2, 7});
+  EXPECT_EQ(VectorClock::reach(joined, 1), 5);
+  EXPECT_EQ(VectorClock::reach(joined, 2), 7);
+  EXPECT_EQ(VectorClock::reach(joined, 3), 0);
+  EXPECT_EQ(VectorClock::reach(first, 2), 3);
+  EXPECT_EQ(VectorClock::join(joined, first, {1, 5}), joined);
 }
 
 TEST_F(Suspicion, KnowsThatTheLegacyStreamTakesTurnsWithBlockingOnes) {

@@ -184,6 +184,36 @@ TEST_F(Faults, PointOutALastBlockThatRunsPastItsBuffer) {
   EXPECT_THAT(notes_on(small_table, {1, 3902, 1}, {32, 1, 1}), Not(overrun));
 }
 
+TEST_F(Faults, BlameTheLastBlockUnguardedOnlyIfItLeavesThePage) {
+  const auto overrun = Contains(HasSubstr("past its end"));
+  EXPECT_THAT(notes_on(allocate(4000, at(1)), {4, 1, 1}, {256, 1, 1}), Not(overrun));
+  EXPECT_THAT(notes_on(allocate(2 * MiB, at(2)), {525, 1, 1}, {1000, 1, 1}), overrun);
+}
+
+TEST_F(Faults, AdviseNoBoundsCheckToAKernelThatIsToldTheLength) {
+  suspect(0) = launch_of(scale_symbol, {allocate(2 * MiB, at(1)), 2 * MiB / sizeof(float)}, at(10));
+  fault.suspects.launches[0].launch.shape = {{525, 1, 1}, {1000, 1, 1}};
+  EXPECT_THAT(finding().hint, AllOf(HasSubstr("checked against argument 2"), Not(HasSubstr("return;"))));
+}
+
+TEST_F(Faults, TakeNoClueFromALibrarysNullOrHostArguments) {
+  suspect(0) = launch_of("_Z4gemmPfS_", {0, host_address}, at(10, "libcublas.so.13"), {8, 8});
+  EXPECT_THAT(finding().details["clues"], IsEmpty());
+  EXPECT_THAT(finding().notes, Not(Contains(HasSubstr("host memory"))));
+}
+
+TEST_F(Faults, FromOutsideTheProcessNameWhatRanAndAccuseNothing) {
+  suspect(0);
+  for (const auto& [code, hint] :
+       {std::pair(214, "ECC"), {220, "nvlink"}, {226, "Xid"}, {810, "MPS"}, {911, "semaphore"}}) {
+    fault.call.code = code;
+    const Finding found = finding();
+    EXPECT_TRUE(!found.certain && found.severity == Severity::error) << code;
+    EXPECT_THAT(found.hint, HasSubstr(hint));
+    EXPECT_THAT(found.notes, AllOf(Contains("scale was running at the time"), Not(Contains("argument 1 is null"))));
+  }
+}
+
 TEST_F(Faults, TieANullArgumentToTheAllocationThatFailed) {
   fault.failed_allocation = {32 * GiB, at(1)};
   suspect(0);
@@ -465,6 +495,14 @@ TEST(ApiError, IsSilentForProbesAndOnlyANoteFromALibrary) {
   EXPECT_THAT(own.hint, HasSubstr("mangled"));
   EXPECT_EQ(own.severity, Severity::warning);
   EXPECT_EQ(api_error(call, {.owner = Library::cudnn}).severity, Severity::note);
+}
+
+TEST(ApiError, SpeaksOfCallbacksOnlyOnTheDriversThread) {
+  EXPECT_TRUE(is_expected_probe("cuMemCreate", not_permitted));
+  EXPECT_FALSE(is_expected_probe("cuMemCreate", invalid_value));
+  const FailedCall call{"cuMemMap", not_permitted};
+  EXPECT_THAT(api_error(call, {}).hint, Not(HasSubstr("callback")));
+  EXPECT_THAT(api_error(call, {.is_callback = true}).hint, HasSubstr("callback"));
 }
 
 TEST(ErrorCodes, OnlyTheStickyOnesKillAContext) {

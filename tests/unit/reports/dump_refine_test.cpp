@@ -129,6 +129,22 @@ TEST_F(DumpRefinement, GivesItsOwnHintIfTheArgumentsGaveNone) {
   EXPECT_THAT(refined().hint, HasSubstr("in bounds"));
 }
 
+TEST_F(DumpRefinement, DropsTheLastBlocksClueIfAMiddleBlockFaulted) {
+  add_candidate(scatter_symbol, 1);
+  snapshot.findings[0].candidates[0].edge_clue = "the last block runs past its end";
+  EXPECT_THAT(refined().notes, Not(Contains(HasSubstr("last block"))));
+}
+
+TEST_F(DumpRefinement, KeepsTheLastBlocksClueIfTheBlockIsUnknown) {
+  add_candidate(scatter_symbol, 1);
+  DumpCandidate& candidate = snapshot.findings[0].candidates[0];
+  candidate.edge_clue = "the last block runs past its end";
+  candidate.edge_hint = "return early";
+  dump.sms[1].warps.clear();
+  EXPECT_THAT(refined().notes, Contains(HasSubstr("last block")));
+  EXPECT_THAT(only_finding().hint, HasSubstr("return early"));
+}
+
 TEST_F(DumpRefinement, DoesNotExplainAnAssertByTheArguments) {
   add_candidate(scatter_symbol, 1).hint = "argument 1 is null";
   guilty().exception = DeviceException::assertion;

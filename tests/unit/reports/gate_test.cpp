@@ -153,6 +153,12 @@ TEST_F(Gating, KnownFindingsPassAndNewOnesFail) {
   EXPECT_FALSE(passes());
 }
 
+TEST_F(Gating, NoBaselineExcusesAFindingThatStandsForMany) {
+  process.finding(Rule::invalid_free, StackId::none).is_merged = true;
+  take_baseline();
+  EXPECT_FALSE(passes());
+}
+
 TEST_F(Gating, ASecondFindingInAKnownFunctionIsNew) {
   process.finding(Rule::invalid_free, at("f", 10), "old");
   take_baseline();

@@ -61,6 +61,17 @@ TEST(Decoders, CopiesMemsetsFreesAndHostCallbacksCarryTheirStream) {
   EXPECT_GE(checked, 32);
 }
 
+TEST(Decoders, ABatchOfBoxesCoversEachPointersRowsAndSkipsArrays) {
+  CUDA_MEMCPY3D_BATCH_OP box{.extent = {10, 3, 2}};
+  box.src.type = CU_MEMCPY_OPERAND_TYPE_ARRAY;
+  box.dst.type = CU_MEMCPY_OPERAND_TYPE_POINTER;
+  box.dst.op.ptr = {.ptr = 4096, .rowLength = 16, .layerHeight = 4};
+  const event::Copy copy = decode::copies(&box, 1, CU_STREAM_PER_THREAD).copies.at(0);
+  EXPECT_EQ(copy.destination.pointer, 4096U);
+  EXPECT_EQ(copy.destination.bytes, (4 + 2) * 16 + 10U);
+  EXPECT_EQ(copy.source.bytes, 0U);
+}
+
 TEST(Decoders, APitchedMemsetEndsWithItsLastRowAndDoesNotWrap) {
   EXPECT_EQ(decode::fill(CU_STREAM_LEGACY, 4096, 4, 10, 3, 512).destination.bytes, 2 * 512 + 40U);
   EXPECT_EQ(decode::fill(CU_STREAM_LEGACY, 4096, 4, 10, 0, 512).destination.bytes, 0U);

@@ -1,12 +1,15 @@
 // The checks that explain a call's failure.
 #include "core/rules/launch.h"
 #include "core/rules/rerun.h"
+#include "core/topics.h"
 #include "shim/blame/faults.h"
 #include "shim/checks/api_errors.h"
 #include "shim/checks/capture_conflicts.h"
 #include "shim/checks/launch_errors.h"
 #include "shim/checks/no_context.h"
+#include "shim/checks/probe/once.h"
 #include "shim/checks/unfollowed_calls.h"
+#include "shim/platform/errors.h"
 #include "tests/unit/shim/fixture.h"
 
 namespace cudawatch::test {
@@ -150,6 +153,70 @@ TEST_F(UnfollowedCallsTest, NotesOnlyAnAllocationThatSucceeded) {
   EXPECT_THAT(labels(), IsEmpty());
   allocate(64);
   EXPECT_THAT(labels(), ElementsAre("note coverage"));
+}
+
+TEST_F(UnfollowedCallsTest, NotesACallThatIsNotFollowedOnlyIfItSucceeded) {
+  const event::Unfollowed sparse{topics::sparse_arrays, "it is not counted"};
+  send(sparse, CUDA_ERROR_INVALID_VALUE);
+  EXPECT_THAT(labels(), IsEmpty());
+  send(sparse);
+  EXPECT_EQ(findings().at(0).message, "cuExample was called; it is not counted");
+}
+
+// Every call that the driver refuses adds to its error log.
+struct ErrorLogTest : PartTest<NoPart, Place::judge> {
+  ErrorLogTest() {
+    start();
+    refused = 0;
+    cuLogsRegisterCallback([](void*, CUlogLevel, char*, size_t) { ++refused; }, nullptr, nullptr);
+  }
+
+  size_t parameters_learnt(CUfunction function) {
+    Call call(tracker, *thread, symbol, std::nullopt);
+    Launch launch;
+    tracker.kernels.describe(call, *call.context(), {function}, launch);
+    return launch.kernel->parameters.size();
+  }
+
+  static inline int refused = 0;
+};
+
+TEST_F(ErrorLogTest, GetsOneLineForAKernelWhileNobodyReadsIt) {
+  EXPECT_EQ(parameters_learnt(kernel), 1U);
+  EXPECT_EQ(refused, 1);
+}
+
+TEST_F(ErrorLogTest, GetsNoneFromADriverThatCountsParameters) {
+  replace(driver.cuFuncGetParamCount, [](CUfunction, size_t* count) { return *count = 1, CUDA_SUCCESS; });
+  EXPECT_EQ(parameters_learnt(kernel), 1U);
+  EXPECT_EQ(refused, 0);
+}
+
+TEST_F(ErrorLogTest, OnceReadCostsTheArgumentsOfAKernelWithoutASignature) {
+  CUmodule module = nullptr;
+  CUfunction plain = nullptr;
+  cuModuleLoadData(&module, ".version 8.0\n.target sm_90\n.visible .entry plain(.param .u64 data) { ret; }\n");
+  ASSERT_EQ(cuModuleGetFunction(&plain, module, "plain"), CUDA_SUCCESS);
+  send(event::ReadLog());
+  EXPECT_EQ(parameters_learnt(kernel), 1U);
+  EXPECT_THAT(labels(), IsEmpty());
+  EXPECT_EQ(parameters_learnt(plain), 0U);
+  EXPECT_EQ(findings().at(0).topic, topics::log_is_read);
+  EXPECT_EQ(refused, 0);
+}
+
+TEST_F(ErrorLogTest, GetsNoneFromNamingARuntimeError) {
+  EXPECT_EQ(error_name(9), "cudaErrorInvalidConfiguration");
+  EXPECT_EQ(error_name(65), "cudaErrorLaunchMaxDepthExceeded");
+  EXPECT_EQ(error_name(700), "CUDA_ERROR_ILLEGAL_ADDRESS");
+  EXPECT_EQ(refused, 0);
+}
+
+TEST(Once, KeepsTheFirstResultAndTriesAgainAfterAnException) {
+  Once once;
+  EXPECT_THROW(once.get([]() -> CUresult { throw std::bad_alloc(); }), std::bad_alloc);
+  EXPECT_EQ(once.get([] { return CUDA_ERROR_NOT_FOUND; }), CUDA_ERROR_NOT_FOUND);
+  EXPECT_EQ(once.get([] { return CUDA_SUCCESS; }), CUDA_ERROR_NOT_FOUND);
 }
 
 struct FaultsTest : PartTest<Faults, Place::beside_launches> {
