@@ -29,16 +29,18 @@ void CopyBounds::before(Call& call, const event::Copy& copy) {
 
 void CopyBounds::after(Call& call, const event::Copy& copy) {
   if (!call.succeeded() && call.result() != CUDA_ERROR_INVALID_VALUE) return;
-  examine(call, topics::destination, copy.destination);
-  examine(call, topics::source, copy.source);
+  examine(call, topics::destination, copy.destination, copy.stream);
+  examine(call, topics::source, copy.source, copy.stream);
 }
 
-void CopyBounds::examine(Call& call, std::string_view role, const event::Range& range) {
+void CopyBounds::examine(Call& call, std::string_view role, const event::Range& range, CUstream stream) {
   if (range.bytes == 0 || call.is_explained()) return;
   const auto transfer = [&] {
     return rules::Transfer{call.api(), role, range.pointer, range.bytes, range.element_bytes, call.stack()};
   };
   if (const std::optional<Buffer> freed = freed_.freed_buffer_at(range.pointer)) {
+    // A captured copy runs later, when the graph that owns the address may have allocated it again.
+    if (freed->kind == Kind::graph_memory && call.succeeded() && Captures::contains(stream)) return;
     call.explain(rules::copy_after_free(transfer(), *freed));
   } else if (const std::optional<Buffer> buffer = overrun_buffer(range, !call.succeeded())) {
     call.explain(rules::copy_out_of_bounds(transfer(), *buffer));

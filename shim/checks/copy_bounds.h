@@ -22,7 +22,7 @@ class CopyBounds {
 
  private:
   std::optional<Buffer> overrun_buffer(const event::Range& range, bool refused) const;
-  void examine(Call& call, std::string_view role, const event::Range& range);
+  void examine(Call& call, std::string_view role, const event::Range& range, CUstream stream);
 
   const Memory& memory_;
   Locked<LastFailure>& last_failure_;

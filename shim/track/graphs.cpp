@@ -34,7 +34,10 @@ void Graphs::after(Call& call, const event::Launch& launch) {
 }
 
 void Graphs::after(Call& call, const event::Allocate& allocate) {
-  if (allocate.stream && !allocate.is_tracked && call.succeeded()) note_captured(call, *allocate.stream);
+  if (!allocate.stream || allocate.is_tracked || !call.succeeded() || allocate.created == nullptr) return;
+  note_captured(call, *allocate.stream);
+  // The driver shows nothing at the address until the graph runs, but the capture may use it at once.
+  if (allocate.bytes > 0) model_.memory.forget_freed(number_at(allocate.created), allocate.bytes);
 }
 
 void Graphs::after(Call& call, const event::Free& free) {

@@ -133,5 +133,5 @@ def test_another_line_past_the_cap_on_stacks_is_no_retry(watch):
 
 def test_a_leak_past_the_cap_on_sites_breaks_the_budget(watch):
     outcome = watch(program("cases", "leak_past_the_cap_on_sites"), options=["--max-leak", "1m"])
-    outcome.assert_alarms("leak", "budget")
-    assert outcome.status == 1
+    outcome.assert_alarms("leak")
+    assert (outcome.status, "error[budget]: 1 GiB was never freed" in outcome.stderr) == (1, True)

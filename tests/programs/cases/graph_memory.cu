@@ -64,6 +64,25 @@ CASE(graphs_allocation_used_after_its_free) {
   OK(cudaStreamSynchronize(recording.stream));
 }
 
+CASE(graph_is_given_an_address_that_was_freed) {
+  OK(cudaFree(allocate(4 * MiB)));
+  const Recording recording([](cudaStream_t stream) {
+    float* scratch = nullptr;
+    OK(cudaMallocAsync(&scratch, 4 * MiB, stream));
+    OK(cudaMemsetAsync(scratch, 0, KiB, stream));
+    OK(cudaFreeAsync(scratch, stream));
+  });
+}
+
+CASE(copy_captured_between_a_graphs_free_and_its_next_launch) {
+  float* data = nullptr;
+  const Recording producer([&](cudaStream_t stream) { OK(cudaMallocAsync(&data, MiB, stream)); });
+  OK(cudaGraphLaunch(producer.executable, producer.stream));
+  OK(cudaFreeAsync(data, producer.stream));
+  OK(cudaStreamSynchronize(producer.stream));
+  const Recording consumer([&](cudaStream_t stream) { OK(cudaMemsetAsync(data, 0, KiB, stream)); });
+}
+
 //! options: --memory-limit 256MiB
 //! changes: yes
 //! error: out-of-memory

@@ -5,12 +5,11 @@
 
 //! note: out-of-memory
 //! says: recovered
-//! count: 3
+//! count: 2
 CASE(search_for_the_largest_batch) {
   float* data = nullptr;
-  volatile size_t bytes = fixed ? MiB : MiB << 36;
-  while (cudaMalloc(&data, bytes) != cudaSuccess)
-    bytes = bytes >> 9 >> (bytes < MiB << 19 ? 9 : 0);  // <- out-of-memory
+  volatile size_t bytes = fixed ? MiB : size_t{1} << 55;
+  while (cudaMalloc(&data, bytes) != cudaSuccess) bytes = bytes >> 14;  // <- out-of-memory
   OK(cudaFree(data));
 }
 

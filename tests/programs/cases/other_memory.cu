@@ -157,3 +157,21 @@ CASE(pitch_narrower_than_a_row) {
   EXPECT(cudaMemcpy2D(to, pitch, from, 512, 512, 4, cudaMemcpyDeviceToDevice), fixed ? 0 : 12);  // <- api-error
   free_all({from, to});
 }
+
+//! watched: no
+CASE(conforms_in_reserved_ranges_and_directions) {
+  float* data = allocate(KiB);
+  float host = 0;
+  EXPECT(cudaMemcpy(&host, data, sizeof host, cudaMemcpyHostToDevice), 1);
+  CUdeviceptr base = 0, start = 0;
+  size_t bytes = 0;
+  unsigned type = 1;
+  OK(cuMemAddressReserve(&base, 4 * MiB, 0, 0, 0));
+  CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                                 CU_POINTER_ATTRIBUTE_MEMORY_TYPE};
+  void* answers[] = {&start, &bytes, &type};
+  OK(cuPointerGetAttributes(3, asked, answers, base));
+  EXPECT(start, base);
+  EXPECT(bytes, 4 * MiB);
+  EXPECT(type, 0);
+}

@@ -27,6 +27,12 @@ Side on_device(CUdeviceptr address, uint64_t pitch = 0) { return {address, true,
 Side in_array(CUarray array, uint64_t offset) { return on_device(driver().arrays.at(array)->address + offset); }
 Side anywhere(CUdeviceptr address) { return {address, is_device_address(address)}; }
 
+// A capture may name a graph's memory before there is any.
+bool is_promised(uint64_t address) {
+  const auto range = driver().graph_ranges.upper_bound(address);
+  return !driver().captures.empty() && range != driver().graph_ranges.end() && range->second <= address;
+}
+
 void check(const Side& side, const Extent& extent) {
   require(side.address != 0);
   require(extent.height * extent.depth == 1 || extent.width <= side.pitch);
@@ -34,7 +40,7 @@ void check(const Side& side, const Extent& extent) {
   const uint64_t end = side.row(extent.height - 1, extent.depth - 1) + extent.width;
   require(end > side.address);
   const Allocation* allocation = allocation_at(side.address);
-  if (!allocation) return require(!side.on_device);
+  if (!allocation) return require(!side.on_device || is_promised(side.address));
   // Only mappings may be crossed.
   while (allocation->accessible && end > allocation->address + allocation->size) {
     require(allocation->kind == MemoryKind::mapped);

@@ -101,6 +101,7 @@ uint64_t capture_allocation(Stream& stream, uint64_t size) {
   const auto node = std::make_shared<Node>(Node{.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC});
   node->memory = {.bytesize = size, .dptr = driver().addresses.take(round_up(size, block_size))};
   node->memory.poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, device.number};
+  driver().graph_ranges[node->memory.dptr + size] = node->memory.dptr;
   add_to_capture(*stream.capture, node);
   return node->memory.dptr;
 }

@@ -260,6 +260,7 @@ struct Driver {
   std::map<uint64_t, std::pair<uint64_t, uint64_t>> reservations;  // aligned address -> range taken for it
   std::vector<Ref<Stream>> busy_streams;
   std::vector<Ref<Capture>> captures;
+  std::map<uint64_t, uint64_t> graph_ranges;  // end -> start
   std::map<MemoryKind, CUmemoryPool> pools_off_device;
   std::map<int, CUmemGenericAllocationHandle> exported;  // by descriptor
 
