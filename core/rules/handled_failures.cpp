@@ -27,7 +27,7 @@ void excuse_if_handled(Finding& finding, const Snapshot& snapshot, const OriginO
     return;
   }
   const Library framework = finding.received >= finding.count ? origin(finding.stack).framework : Library::program;
-  if (is_framework(framework) && snapshot.ending == Ending::exited && snapshot.exit_status == 0) {
+  if (ends_unless_caught(framework) && snapshot.ending == Ending::exited && snapshot.exit_status == 0) {
     finding.severity = Severity::note;
     finding.notes.push_back(
         text("{} raises an exception for this, and the program went on to exit with 0", name_of(framework)));

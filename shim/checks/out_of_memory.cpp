@@ -2,6 +2,7 @@
 
 #include "core/rules/device_use.h"
 #include "core/rules/fragmentation.h"
+#include "core/rules/handled_failures.h"
 #include "core/rules/out_of_memory.h"
 #include "shim/checks/guard/guards.h"
 
@@ -50,7 +51,7 @@ FindingLog::Handle OutOfMemory::examine(Call& call, Kind kind, uint64_t bytes, C
   if (context != nullptr) finding.context = context->id;
   finding.time_ns = model_.journal.touch();
   // A framework tries again, or says so itself.
-  const bool is_raised = is_framework(model_.stacks.origin(failure.stack).framework);
+  const bool is_raised = rules::ends_unless_caught(model_.stacks.origin(failure.stack).framework);
   const FindingLog::Handle handle = is_raised ? model_.findings.report_unannounced(finding) : call.explain(finding);
   // The latest failure is the one that the program did not get over.
   if (model_.findings.count_of(handle) > 1) model_.findings.revise(handle, finding);
