@@ -55,8 +55,11 @@ struct Finding {
   bool is_merged = false;        // past a cap it stands for findings at any place, so no baseline excuses it
   uint64_t received = 0;         // how many of `count` are failures that their caller was told of
   std::vector<Retry> retries;
-  uint64_t guard_align = 0;  // kernel-fault: --guard-align, if --guard was on
-  bool awaits_dump = false;  // kernel-fault: a GPU core dump will pick one of `candidates`
+  StackId leaking = StackId::none;  // out-of-memory: where tensors pile up, whose keeper is found only at exit
+  uint64_t lasted_ns = 0;           // hang: up to `time_ns`
+  bool is_collective = false;       // hang: it waits for other ranks
+  uint64_t guard_align = 0;         // kernel-fault: --guard-align, if --guard was on
+  bool awaits_dump = false;         // a GPU core dump will pick one of `candidates`, or show where a hang's warps are
   std::vector<DumpCandidate> candidates;
 };
 

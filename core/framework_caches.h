@@ -1,4 +1,6 @@
 #pragma once
+#include <cstdlib>
+
 #include "core/libraries.h"
 
 namespace cudawatch {
@@ -15,5 +17,13 @@ inline constexpr CacheSwitch cache_switches[] = {
     {Library::jax, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
     {Library::tensorflow, "TF_GPU_ALLOCATOR", "cuda_malloc"},
 };
+
+inline bool is_cache_off(Library framework) {
+  for (const CacheSwitch& each : cache_switches) {
+    const char* value = each.framework == framework ? std::getenv(each.variable) : nullptr;
+    if (value != nullptr && std::string_view(value) == each.off) return true;
+  }
+  return false;
+}
 
 }  // namespace cudawatch

@@ -51,8 +51,14 @@ Signature signature_of(const std::string& symbol) {
           split_parameters(function.substr(open + 1, function.size() - open - 2))};
 }
 
-std::string short_name(std::string_view name) {
-  if (name.size() <= 80) return std::string(name);
+std::string short_name(std::string_view tagged) {
+  std::string name;
+  for (size_t tag = 0; (tag = tagged.find("[abi:")) != tagged.npos && tagged.find(']', tag) != tagged.npos;) {
+    name += tagged.substr(0, tag);
+    tagged.remove_prefix(tagged.find(']', tag) + 1);
+  }
+  name += tagged;
+  if (name.size() <= 80) return name;
   std::string brief;
   int depth = 0;
   for (char c : name) {

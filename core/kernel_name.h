@@ -15,8 +15,8 @@ struct Signature {
 // Demangles a symbol. One that is not mangled, or too large, comes back as the name.
 Signature signature_of(const std::string& symbol);
 
-// A name short enough for a sentence: long template arguments become "<...>".
-std::string short_name(std::string_view name);
+// A name short enough for a sentence: long template arguments become "<...>", and ABI tags, such as numba's, go.
+std::string short_name(std::string_view tagged);
 
 // "<<<(1,68360,1), (1024,1,1)>>>", with shared bytes and cluster when there are any.
 std::string shape_text(const LaunchShape& shape);

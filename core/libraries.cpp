@@ -39,6 +39,7 @@ constexpr LibraryInfo libraries[] = {
      "call nvjpegJpegStateDestroy on each state, and nvjpegDestroy on each handle"},
     {Library::nvshmem, "NVSHMEM", Role::nvidia, "call nvshmem_free on each buffer, and then nvshmem_finalize"},
     {Library::cufile, "cuFile", Role::nvidia, "call cuFileBufDeregister on each buffer, and then cuFileDriverClose"},
+    {Library::triton, "Triton"},
     {Library::cuda, "CUDA"},
     {Library::system, "system"},
     {Library::interpreter, "interpreter"},
@@ -107,6 +108,8 @@ constexpr Pattern module_names[] = {
     {"libnvjpeg", Library::nvjpeg},
     {"libnvshmem", Library::nvshmem},
     {"libcufile", Library::cufile},
+    {"__triton_launcher", Library::triton},
+    {"cuda_utils.", Library::triton},
     {"libucp.", Library::other},
     {"libuct", Library::other},
     {"libmpi.", Library::other},
@@ -114,13 +117,9 @@ constexpr Pattern module_names[] = {
 
 // Matched against the path below a Python installation's packages folder.
 constexpr Pattern packages[] = {
-    {"torch", Library::pytorch},
-    {"cupy", Library::cupy},
-    {"jax", Library::jax},
-    {"rmm/", Library::rmm},
-    {"tensorflow", Library::tensorflow},
-    {"cuda/", Library::binding},
-    {"pycuda/", Library::binding},
+    {"torch", Library::pytorch}, {"triton/", Library::triton},  {"cupy", Library::cupy},
+    {"jax", Library::jax},       {"rmm/", Library::rmm},        {"tensorflow", Library::tensorflow},
+    {"cuda/", Library::binding}, {"pycuda/", Library::binding},
 };
 
 constexpr Pattern symbols[] = {
@@ -150,7 +149,16 @@ Library match_start(std::string_view value, std::span<const Pattern> patterns) {
   return Library::program;
 }
 
+// Inductor's cache may be anywhere, but a file in it is "c" and a digest, in a folder named by the digest's start.
+bool is_compiled_by_torch(std::string_view path) {
+  constexpr size_t name_length = 52;
+  const std::string_view name = base_name(path);
+  return path.starts_with("<eval_with_key>") || (name.starts_with('c') && name.find('.') == name_length &&
+                                                 path.ends_with(text("/{}/{}", name.substr(1, 2), name)));
+}
+
 Library library_of_python_path(std::string_view path) {
+  if (is_compiled_by_torch(path)) return Library::pytorch;
   for (const std::string_view folder : {"/site-packages/", "/dist-packages/"}) {
     const size_t at = path.rfind(folder);
     if (at == std::string_view::npos) continue;
@@ -168,6 +176,17 @@ std::string_view name_of(Library library) { return library_info(library).name; }
 bool is_framework(Library library) { return library_info(library).role == Role::framework; }
 bool is_nvidia_library(Library library) { return library_info(library).role == Role::nvidia; }
 
+std::string_view item_of(Library pool) {
+  if (pool == Library::pytorch || pool == Library::tensorflow) return "tensor";
+  return is_framework(pool) ? "array" : "suballocation";
+}
+
+FrameRole role_of(const HostFrame& frame) {
+  if (is_compiled_by_torch(frame.file)) return FrameRole::compiled;
+  const bool builds_layer = frame.function.ends_with("__init__") && contains(frame.file, "/torch/nn/modules/");
+  return builds_layer ? FrameRole::layer_constructor : FrameRole::host;
+}
+
 std::string_view release_advice(Library library) { return library_info(library).release; }
 
 Library library_of_module(std::string_view path) {
@@ -181,7 +200,10 @@ Library library_of_module(std::string_view path) {
 
 Library library_of_host_frame(const HostFrame& frame) {
   if (frame.language == Language::python) {
-    return frame.file.starts_with("<frozen ") ? Library::interpreter : library_of_python_path(frame.file);
+    // Libraries make functions from strings. The top level of one is the user's, as with `python -c`.
+    const bool is_generated = frame.file == "<string>" && frame.function != "<module>";
+    return is_generated || frame.file.starts_with("<frozen ") ? Library::interpreter
+                                                              : library_of_python_path(frame.file);
   }
   constexpr Pattern java_packages[] = {{"jcuda.driver.", Library::binding}, {"jcuda.runtime.", Library::binding},
                                        {"jcuda.jcu", Library::binding},     {"java.", Library::interpreter},
@@ -219,6 +241,11 @@ Origin origin_of(std::span<const OwnedFrame> frames) {
     whole = mix(whole, frame.identity);
     if (frame.library != Library::system)
       origin.is_callback = frame.library == Library::cuda && &frame != frames.data();
+    if (!reached_user && frame.library != Library::program && frame.role != FrameRole::native) {
+      ++origin.host_frames;
+      origin.is_compiled = origin.is_compiled || frame.role == FrameRole::compiled;
+      origin.builds_layer = origin.builds_layer || frame.role == FrameRole::layer_constructor;
+    }
     if (frame.library == Library::program) {
       if (!reached_user) origin.call_site = frame.identity;
       origin.call_path = mix(origin.call_path, frame.identity);
@@ -230,6 +257,7 @@ Origin origin_of(std::span<const OwnedFrame> frames) {
       if (!wraps_only || origin.owner == Library::program) origin.owner = frame.library;
     }
   }
+  origin.has_users_code = reached_user;
   if (!reached_user) origin.call_site = origin.call_path = whole;
   return origin;
 }

@@ -34,6 +34,7 @@ enum class Library : uint32_t {
   nvjpeg,
   nvshmem,
   cufile,
+  triton,
   // The rest only pass calls on, and never own memory.
   cuda = owner_slots,
   system,
@@ -47,6 +48,9 @@ std::string_view name_of(Library library);
 // True for libraries that keep a pool of device memory by design.
 bool is_framework(Library library);
 
+// What a pool hands out: "tensor", "array", or "suballocation" for the program's own.
+std::string_view item_of(Library pool);
+
 // NVIDIA's libraries may rely on how the driver lays out their own buffers, and the user could mend nothing there.
 bool is_nvidia_library(Library library);
 
@@ -59,9 +63,13 @@ Library library_of_host_frame(const HostFrame& frame);
 // For code linked or inlined into the user's module, such as static cudart and RMM's headers. Needs symbols.
 Library library_of_symbol(std::string_view function, std::string_view file);
 
+enum class FrameRole { native, host, compiled, layer_constructor };
+FrameRole role_of(const HostFrame& frame);
+
 struct OwnedFrame {
   Library library = Library::program;
   uint64_t identity = 0;  // equal for frames at the same place
+  FrameRole role = FrameRole::native;
 };
 
 // Who asked for what a stack did.
@@ -71,6 +79,11 @@ struct Origin {
   Library owner = Library::program;      // the library that the user's code or a framework called
   Library framework = Library::program;  // the framework between the call and the user's code, if any
   bool is_callback = false;              // the thread is the driver's own
+  bool has_users_code = false;
+  // Between the call and the user's code.
+  uint32_t host_frames = 0;
+  bool is_compiled = false;  // by torch.compile
+  bool builds_layer = false;
 };
 
 // `frames` are innermost first.

@@ -27,7 +27,26 @@ std::optional<uint64_t> unit_bytes(const std::string& unit) {
   return KiB << (10 * power);
 }
 
+std::optional<double> unit_seconds(const std::string& unit) {
+  constexpr std::pair<std::string_view, double> units[] = {
+      {"ms", 1e-3}, {"", 1},        {"s", 1},        {"sec", 1},  {"second", 1},  {"seconds", 1}, {"m", 60},
+      {"min", 60},  {"minute", 60}, {"minutes", 60}, {"h", 3600}, {"hour", 3600}, {"hours", 3600}};
+  for (const auto& [name, seconds] : units) {
+    if (name == unit) return seconds;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+uint64_t parse_duration(std::string_view value) {
+  value = trim(value);
+  const double number = take_number(value).value_or(0);
+  const double seconds = number * unit_seconds(lowercase(value)).value_or(0);
+  if (seconds < 0.1 || seconds > 3.6e7)
+    throw OptionError("a time from 100ms to 10000h, such as 500ms, 30s, 5m or 1.5h");
+  return static_cast<uint64_t>(std::llround(seconds * 1e9));
+}
 
 uint64_t parse_size(std::string_view value) {
   value = trim(value);

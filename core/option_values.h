@@ -8,6 +8,7 @@
 namespace cudawatch {
 
 uint64_t parse_size(std::string_view value);
+uint64_t parse_duration(std::string_view value);  // in nanoseconds
 uint64_t parse_integer(std::string_view value, uint64_t least, uint64_t most);
 double parse_percent(std::string_view value);
 bool parse_switch(std::string_view value);

@@ -17,6 +17,12 @@ OPTION(Blame, blame, "blame", "marks|sync|dump|off", "marks", watch,
        Blame(parse_choice(value, {"marks", "sync", "dump", "off"})))
 OPTION(bool, cupti, "cupti", "on|off", "on", watch,
        "Subscribe to CUPTI, which sees the calls that the wrappers do not", parse_switch(value))
+OPTION(bool, pools, "pools", "on|off", "on", watch,
+       "Follow the tensors and arrays inside frameworks' pools", parse_switch(value))
+OPTION(uint64_t, hang_after_ns, "hang-after", "TIME", "60s", watch,
+       "How long a stream may make no progress before it is reported", parse_duration(value))
+OPTION(OnHang, on_hang, "on-hang", "report|kill", "report", watch,
+       "Whether to end the program once a hang is stored", OnHang(parse_choice(value, {"report", "kill"})))
 OPTION(Guard, guard, "guard", "after|before|off", "off", watch,
        "Place each device buffer against an unmapped page", Guard(parse_choice(value, {"off", "after", "before"})))
 OPTION(uint64_t, guard_align, "guard-align", "N", "16", watch,

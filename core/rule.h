@@ -28,6 +28,7 @@ enum class Severity : uint32_t { note, warning, error };
   X(budget, "budget", error, "Peak or leaked memory is over its budget")                                         \
   X(capacity, "capacity", warning, "The device is nearly full")                                                  \
   X(fragmentation, "fragmentation", warning, "Much of the memory taken from the device holds no live data")      \
+  X(hang, "hang", warning, "A stream makes no progress")                                                         \
   X(growth, "growth", warning, "A call site's live memory or handles keep rising")                               \
   X(leak, "leak", warning, "Memory was never freed")                                                             \
   X(api_error, "api-error", warning, "A CUDA call failed")                                                       \

@@ -1,4 +1,5 @@
 #pragma once
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,7 +15,8 @@ struct ProcessInfo {
   int64_t pid = 0;
   int64_t parent_pid = 0;
   std::string host;
-  std::optional<int64_t> rank;  // from MPI's, Slurm's or torchrun's variables
+  std::optional<int64_t> rank;   // from MPI's, Slurm's or torchrun's variables
+  std::optional<int64_t> ranks;  // how many the job has
   std::vector<std::string> command;
   std::string directory;
   uint64_t started_unix_ns = 0;  // when it first used CUDA; every other time counts from here
@@ -31,12 +33,18 @@ struct BlockMap {
 struct ContextSnapshot {
   ContextRecord record;
   std::vector<Sample> timeline;  // in time order; each holds until the next
+  std::vector<Sample> tensor_timeline;
   std::vector<BlockMap> block_maps;
 };
 
 struct KernelSnapshot {
   KernelRecord record;
   std::string symbol;  // as the driver names it; see kernel_name.h
+};
+
+struct Keeper {
+  std::string phrase;
+  bool through_graph = false;
 };
 
 enum class Ending {
@@ -53,6 +61,7 @@ struct Snapshot {
   uint64_t duration_ns = 0;
   bool saw_wrappers = false;
   bool saw_cupti = false;
+  bool follows_pools = false;
   // The file was cut short, or the disk filled. The findings say so, and a gate must not pass it.
   bool incomplete = false;
 
@@ -61,10 +70,16 @@ struct Snapshot {
   std::vector<Stack> stacks;
   std::vector<ContextSnapshot> contexts;
   std::vector<SiteRecord> sites;
+  std::vector<SiteRecord> tensor_sites;
+  std::map<StackId, Keeper> keepers;
   std::vector<AllocationRecord> allocations;  // live ones
   std::vector<KernelSnapshot> kernels;
   std::vector<ConfigurationRecord> configurations;
   std::vector<Finding> findings;  // those made in the program; rules/state_rules.h adds the rest
+  std::vector<Finding> drafts;    // the reader moves those that hold to `findings`
+  std::vector<StreamRecord> streams;
+  std::vector<ThreadRecord> threads;
+  std::vector<Pause> pauses;
 };
 
 }  // namespace cudawatch

@@ -37,6 +37,13 @@ std::string size_text(uint64_t bytes) {
   return text("{} {}", number, units[unit]);
 }
 
+std::string duration_text(uint64_t ns) {
+  const double seconds = static_cast<double>(ns) / 1e9;
+  if (seconds < 1) return text("{:.1f} ms", seconds * 1e3);
+  if (seconds < 600) return text("{:.2f} s", seconds);
+  return seconds < 7200 ? text("{:.0f} min", seconds / 60) : text("{:.1f} h", seconds / 3600);
+}
+
 std::string count_text(uint64_t count, std::string_view singular, std::string_view plural) {
   if (count == 1) return text("1 {}", singular);
   return plural.empty() ? text("{} {}s", count, singular) : text("{} {}", count, plural);

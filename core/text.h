@@ -23,6 +23,9 @@ std::string text(fmt::format_string<Args...> pattern, Args&&... args) {
 // "512 B", "4 GiB", "250.5 MiB".
 std::string size_text(uint64_t bytes);
 
+// "3.5 ms", "2.25 s", "12 min".
+std::string duration_text(uint64_t ns);
+
 // "1 launch", "3 launches"; without a plural, an s is added.
 std::string count_text(uint64_t count, std::string_view singular, std::string_view plural = {});
 

@@ -16,6 +16,7 @@ namespace cudawatch::topics {
   X(imported_memory, "imported memory")               \
   X(log_is_read, "log is read")                       \
   X(multi_device_launches, "multi-device launches")   \
+  X(hangs, "hangs")                                   \
   X(sparse_arrays, "sparse arrays")                   \
   X(marks, "marks")                                   \
   X(old_driver, "old driver")                         \

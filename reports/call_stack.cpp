@@ -114,7 +114,8 @@ std::string CallStack::via() const {
     const Place& place = *frame.place;
     if (frame.library == Library::other && place.function.empty()) return std::string(base_name(place.module));
     // A framework's entry points are dispatchers, whose names tell the reader nothing.
-    if (is_framework(frame.library) || place.function.empty()) return std::string(name_of(frame.library));
+    if (is_framework(frame.library) || frame.library == Library::triton || place.function.empty())
+      return std::string(name_of(frame.library));
     std::string_view function = place.function;
     if (function.ends_with("_v2")) function.remove_suffix(3);
     return short_name(function);

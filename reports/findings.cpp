@@ -88,8 +88,8 @@ void FindingMerger::add(Finding finding, size_t process, const Snapshot& snapsho
   if (is_new) merged_.push_back({.finding = {.count = 0}});
   ReportFinding& merged = merged_[entry->second];
 
-  merged.occurrences.push_back(
-      {process, finding.context, finding.time_ns, finding.count, unfreed_bytes(finding, snapshot.ending)});
+  merged.occurrences.push_back({process, finding.context, finding.time_ns, finding.count,
+                                unfreed_bytes(finding, snapshot.ending), finding.lasted_ns});
   const uint64_t count = merged.finding.count + finding.count;
   const uint64_t later_errors = merged.finding.later_errors + finding.later_errors;
   if (is_new || is_more_severe(finding, merged.finding)) {

@@ -54,6 +54,8 @@ class Summariser {
         stacks_(stacks),
         limits_(room),
         sites_(group(snapshot.sites, snapshot.contexts.size(), [](const SiteRecord& site) { return site.context; })),
+        tensor_sites_(group(snapshot.tensor_sites, snapshot.contexts.size(),
+                            [](const SiteRecord& site) { return site.context; })),
         allocations_(group(snapshot.allocations, snapshot.contexts.size(),
                            [this](const AllocationRecord& allocation) { return site(allocation.site).context; })),
         kernels_(group(snapshot.kernels, snapshot.contexts.size(),
@@ -67,8 +69,11 @@ class Summariser {
     return {.record = context.record,
             .device_name = printable({name.data(), strnlen(name.data(), name.size())}),
             .timeline = context.timeline,
+            .tensor_timeline = context.record.followed_pools != 0 ? context.tensor_timeline : std::vector<Sample>(),
             .block_maps = block_maps(context),
-            .sites = sites(index, context.record),
+            .streams = streams(id_at<ContextId>(index)),
+            .sites = sites(sites_[index], context.record),
+            .tensor_sites = sites(tensor_sites_[index], context.record),
             .allocations = allocations(index),
             .kernels = kernels(index, context.record.limits)};
   }
@@ -88,12 +93,30 @@ class Summariser {
     return maps;
   }
 
-  Top<SiteReport> sites(size_t index, const ContextRecord& context) {
+  std::vector<StreamReport> streams(ContextId context) {
+    std::vector<StreamReport> all;
+    for (const StreamRecord& stream : snapshot_.streams) {
+      if (stream.context != context) continue;
+      const bool is_idle = stream.state == StreamState::idle;
+      all.push_back({stream, is_idle ? "" : work_in(stream), stacks_[is_idle ? StackId::none : stream.stack]});
+    }
+    return all;
+  }
+
+  std::string work_in(const StreamRecord& stream) const {
+    if (stream.kernel != KernelId::none)
+      return printable(short_name(signature_of(snapshot_.kernels[index_of(stream.kernel)].symbol).name));
+    return stream.obstacle == Obstacle::none ? "a graph" : text("a wait for {}", name_of(stream.obstacle));
+  }
+
+  Top<SiteReport> sites(std::vector<const SiteRecord*>& records, const ContextRecord& context) {
+    std::erase_if(records,
+                  [&](const SiteRecord* site) { return site->kind == Kind::tensor && !context.follows(site->owner); });
     const auto at_peak = [&](const SiteRecord& record) {
-      return is_on_device(record.kind) ? record.bytes_at_peak(context) : 0;
+      return is_on_device(record.kind) || record.kind == Kind::tensor ? record.bytes_at_peak(context) : 0;
     };
     return top_by(
-        sites_[index], limits_.sites,
+        records, limits_.sites,
         [&](const SiteRecord& record) {
           return std::tuple(std::max(at_peak(record), record.live_bytes), record.total_bytes, record.live_count);
         },
@@ -132,10 +155,27 @@ class Summariser {
   Symbolizer::Stacks& stacks_;
   Limits limits_;
   Groups<SiteRecord> sites_;
+  Groups<SiteRecord> tensor_sites_;
   Groups<AllocationRecord> allocations_;
   Groups<KernelSnapshot> kernels_;
   Groups<ConfigurationRecord> configurations_;
 };
+
+void add_calls(ProcessReport& process, const Snapshot& snapshot, Symbolizer::Stacks& stacks) {
+  for (const ThreadRecord& thread : snapshot.threads) {
+    if (thread.id == 0 || thread.crossings == 0 ||
+        (thread.polls != 0 && !stacks[thread.stack]->origin().has_users_code))
+      continue;
+    const uint64_t time_ns = thread.crossings == thread.timed_crossings ? thread.crossed_ns : snapshot.duration_ns;
+    process.threads.push_back({printable(text_in(thread.api)), stacks[thread.stack], thread.is_inside(), time_ns,
+                               snapshot.duration_ns, thread.id});
+  }
+  std::ranges::stable_sort(process.threads, std::greater(), &CallReport::from_ns);
+  for (const Pause& pause : snapshot.pauses) {
+    process.pauses.push_back(
+        {printable(text_in(pause.api)), stacks[pause.stack], pause.is_inside != 0, pause.from_ns, pause.to_ns});
+  }
+}
 
 }  // namespace
 
@@ -172,6 +212,7 @@ ProcessReport summarise(const Snapshot& snapshot, Symbolizer::Stacks& stacks, si
 
   Summariser summariser(snapshot, stacks, Limits(std::max<size_t>(processes_in_report * snapshot.contexts.size(), 1)));
   for (size_t i = 0; i < snapshot.contexts.size(); ++i) process.contexts.push_back(summariser.context(i));
+  add_calls(process, snapshot, stacks);
   return process;
 }
 

@@ -65,12 +65,31 @@ struct BlockMapReport {
   std::vector<BlockReport> cells;
 };
 
+struct StreamReport {
+  StreamRecord record;
+  std::string work;  // a kernel's name, "a graph" or "a wait for a host callback"; empty if the stream is idle
+  StackRef stack;
+};
+
+// A thread's latest call, or the process's last one before a pause.
+struct CallReport {
+  std::string api;
+  StackRef stack;
+  bool is_inside = false;
+  uint64_t from_ns = 0;  // when it began or returned
+  uint64_t to_ns = 0;    // when the next one did, or else the process's last moment
+  int64_t thread = 0;
+};
+
 struct ContextReport {
   ContextRecord record;
   std::string device_name;
   std::vector<Sample> timeline;
+  std::vector<Sample> tensor_timeline;
   std::vector<BlockMapReport> block_maps;
+  std::vector<StreamReport> streams;
   Top<SiteReport> sites;              // by bytes at the peak or at the end
+  Top<SiteReport> tensor_sites;       // the same, at the tensors' own peak
   Top<AllocationReport> allocations;  // live at the end, by size
   Top<KernelReport> kernels;          // those with refused launches, then by launches
 };
@@ -86,6 +105,8 @@ struct ProcessReport {
   bool saw_cupti = false;
   bool incomplete = false;
   std::vector<ContextReport> contexts;
+  std::vector<CallReport> threads;  // the latest first
+  std::vector<CallReport> pauses;
 };
 
 // One process's and context's share of a finding.
@@ -95,6 +116,7 @@ struct Occurrence {
   uint64_t time_ns = 0;
   uint64_t count = 1;
   uint64_t unfreed_bytes = 0;  // what it adds to the total that --max-leak limits
+  uint64_t lasted_ns = 0;
 };
 
 struct ReportFinding {

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "reports/dump/refine.h"
 #include "reports/process_summary.h"
+#include "reports/ranks.h"
 
 namespace cudawatch {
 namespace {
@@ -49,6 +50,7 @@ void ReportBuilder::add_journal(const std::string& path) {
 
 Report ReportBuilder::finish() && {
   report_.findings = std::move(findings_).finish();
+  explain_hangs_across_ranks(report_);
   report_.runs = runs_of(report_.processes);
   report_.symbol_problems = symbolizer_.problems();
   return std::move(report_);

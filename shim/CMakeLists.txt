@@ -5,6 +5,20 @@ add_library(cudawatch_parts STATIC ${part_sources})
 build_by_folder(cudawatch_parts ${part_sources})
 target_link_libraries(cudawatch_parts PUBLIC cudawatch_cupti cudawatch_core cuda_headers ${CMAKE_DL_LIBS})
 
+# The scripts that run inside a Python program as it exits.
+foreach(name keepers uncaught)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS checks/python_exit/${name}.py)
+  file(READ checks/python_exit/${name}.py ${name})
+endforeach()
+file(CONFIGURE OUTPUT generated/python_scripts.h @ONLY CONTENT [[
+#pragma once
+namespace cudawatch::scripts {
+constexpr const char* keepers = R"python(@keepers@)python";
+constexpr const char* uncaught = R"python(@uncaught@)python";
+}
+]])
+target_include_directories(cudawatch_parts SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 # spdlog's headers alone, so that its copy stays hidden inside the library.
 target_include_directories(cudawatch_parts SYSTEM
                            PRIVATE $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)

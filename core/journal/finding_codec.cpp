@@ -1,22 +1,29 @@
 #include "core/journal/finding_codec.h"
 
+#include <algorithm>
+#include <atomic>
+#include "core/hash.h"
 #include "core/text.h"
 
 namespace cudawatch {
 namespace {
 
 // The fields that are stored under their own names. To store another, add it here.
-#define FINDING_FIELDS(X)                                                                                              \
-  X(topic)                                                                                                             \
-  X(message)                                                                                                           \
-  X(hint)                                                                                                              \
-  X(notes) X(kernel) X(certain) X(details) X(stack_label) X(stack) X(related) X(context) X(time_ns) X(label_has_shape) \
-      X(bytes) X(is_merged) X(retries) X(guard_align) X(awaits_dump) X(candidates)
+#define FINDING_FIELDS(X)                                                                                      \
+  X(topic)                                                                                                     \
+  X(message)                                                                                                   \
+  X(hint)                                                                                                      \
+  X(notes)                                                                                                     \
+  X(kernel)                                                                                                    \
+  X(certain)                                                                                                   \
+  X(details) X(stack_label) X(stack) X(related) X(context) X(time_ns) X(label_has_shape) X(bytes) X(is_merged) \
+      X(retries) X(leaking) X(lasted_ns) X(is_collective) X(guard_align) X(awaits_dump) X(candidates)
 #define RELATED_FIELDS(X) X(label) X(stack)
 #define CANDIDATE_FIELDS(X) X(symbol) X(grid) X(block) X(finding) X(edge_clue) X(edge_hint)
 #define RETRY_FIELDS(X) X(stack) X(count)
 #define PROCESS_FIELDS(X) \
-  X(run_id) X(pid) X(parent_pid) X(host) X(rank) X(command) X(directory) X(started_unix_ns) X(identity) X(dump_file)
+  X(run_id)               \
+  X(pid) X(parent_pid) X(host) X(rank) X(ranks) X(command) X(directory) X(started_unix_ns) X(identity) X(dump_file)
 
 #define WRITE(field) write_key(json, #field, value.field);
 #define READ(field) read_key(json, #field, value.field);
@@ -48,20 +55,11 @@ void read_key(const Json& json, const char* key, std::optional<T>& value) {
   if (json.contains(key)) value = value_of<T>(json[key]);
 }
 
-void check_ids(const Finding& finding, const Snapshot& snapshot) {
-  const auto check = [&](StackId id) {
-    require(is_none_or_in(id, snapshot.stacks), "a finding names an unknown stack");
-  };
-  check(finding.stack);
-  for (const Retry& retry : finding.retries) check(retry.stack);
-  for (const RelatedStack& related : finding.related) check(related.stack);
-  require(is_none_or_in(finding.context, snapshot.contexts), "a finding names an unknown context");
-  for (const DumpCandidate& candidate : finding.candidates) check_ids(candidate.finding, snapshot);
-}
+uint32_t checksum_of(std::string_view json) { return static_cast<uint32_t>(hash_bytes(json)); }
 
 Finding load_finding(const FindingRecord& state, std::string_view tail, const Snapshot& snapshot) {
   Finding finding = decode_finding(from_text(tail));
-  check_ids(finding, snapshot);
+  require(has_known_ids(finding, snapshot), "a finding names an unknown stack or context");
   finding.count = state.count;
   finding.later_errors = state.later_errors;
   finding.received = state.received;
@@ -108,6 +106,14 @@ Finding decode_finding(const Json& json) {
   return value;
 }
 
+bool has_known_ids(const Finding& finding, const Snapshot& snapshot) {
+  const auto has_known_stack = [&](const auto& each) { return is_none_or_in(each.stack, snapshot.stacks); };
+  return has_known_stack(finding) && std::ranges::all_of(finding.retries, has_known_stack) &&
+         std::ranges::all_of(finding.related, has_known_stack) && is_none_or_in(finding.context, snapshot.contexts) &&
+         std::ranges::all_of(finding.candidates,
+                             [&](const DumpCandidate& each) { return has_known_ids(each.finding, snapshot); });
+}
+
 Json encode_process(const ProcessInfo& value) {
   Json json;
   PROCESS_FIELDS(WRITE)
@@ -135,6 +141,29 @@ void RevisionRecord::load(Snapshot& snapshot, const RecordBody& body) const {
       load_finding({revised.count, revised.later_errors, revised.severity, 0, revised.received}, body.tail, snapshot);
   std::copy_if(retries.begin(), retries.end(), std::back_inserter(revised.retries),
                [](const Retry& retry) { return retry.count != Retry::all; });
+}
+
+bool DraftRecord::store(std::string_view json) {
+  const uint64_t next = current % copies.size() + 1;
+  Copy& copy = copies[next - 1];
+  if (json.size() > copy.json.size()) return false;
+  std::ranges::copy(json, copy.json.begin());
+  copy.bytes = static_cast<uint32_t>(json.size());
+  copy.checksum = checksum_of(json);
+  std::atomic_ref(current).store(next, std::memory_order_release);
+  return true;
+}
+
+void DraftRecord::load(Snapshot& snapshot, const RecordBody&) const {
+  if (current == 0) return;
+  // In a live journal the current one may be being written again by now.
+  for (const uint64_t number : {current - 1, current}) {
+    const Copy& copy = copies[number % copies.size()];
+    const std::string_view json = std::string_view(copy.json.data(), copy.json.size()).substr(0, copy.bytes);
+    if (!json.empty() && copy.checksum == checksum_of(json))
+      return snapshot.drafts.push_back(decode_finding(from_text(json)));
+  }
+  require(false, "a draft's checksum does not match");
 }
 
 std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }

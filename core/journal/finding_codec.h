@@ -10,6 +10,7 @@ namespace cudawatch {
 
 Json encode_finding(const Finding& finding);
 Finding decode_finding(const Json& json);
+bool has_known_ids(const Finding& finding, const Snapshot& snapshot);
 
 Json encode_process(const ProcessInfo& process);
 ProcessInfo decode_process(const Json& json);

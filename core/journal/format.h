@@ -22,6 +22,7 @@ enum JournalFlag : uint32_t {
   saw_cupti = 2,
   exited = 4,
   gave_up = 8,
+  follows_pools = 16,
 };
 
 struct JournalHeader {

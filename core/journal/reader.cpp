@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "core/file.h"
+#include "core/journal/finding_codec.h"
 #include "core/journal/format.h"
 #include "core/journal/version_1.h"
 #include "core/process.h"
@@ -41,15 +42,31 @@ void load_record(std::tuple<Records...>*, const RecordHeader& header, std::strin
   (load_as<Records>(header, fixed, tail, snapshot), ...);
 }
 
-// Slots are reused, so in a cut or changing file they may name a site that comes later.
-void drop_unknown_sites(Snapshot& snapshot) {
+// What is rewritten in place may, in a cut or changing file, name a record that comes later.
+void drop_unknown_ids(Snapshot& snapshot) {
+  const auto check = []<class Id>(Id& id, const auto& items) { id = is_in(id, items) ? id : Id::none; };
   std::erase_if(snapshot.allocations, [&](const AllocationRecord& a) { return !is_in(a.site, snapshot.sites); });
+  std::erase_if(snapshot.drafts, [&](const Finding& draft) { return !has_known_ids(draft, snapshot); });
   for (ContextSnapshot& context : snapshot.contexts) {
     for (BlockMap& map : context.block_maps) {
-      for (BlockCell& cell : map.cells) {
-        if (!is_in(cell.site, snapshot.sites)) cell.site = SiteId::none;
-      }
+      for (BlockCell& cell : map.cells) check(cell.site, snapshot.sites);
     }
+  }
+  std::erase_if(snapshot.streams,
+                [&](const StreamRecord& stream) { return !is_in(stream.context, snapshot.contexts); });
+  for (StreamRecord& stream : snapshot.streams) {
+    check(stream.kernel, snapshot.kernels);
+    check(stream.stack, snapshot.stacks);
+  }
+  for (ThreadRecord& thread : snapshot.threads) check(thread.stack, snapshot.stacks);
+  for (Pause& pause : snapshot.pauses) check(pause.stack, snapshot.stacks);
+}
+
+// While the process runs, only a draft that is an error already is worth reading.
+void settle_drafts(Snapshot& snapshot) {
+  for (Finding& draft : std::exchange(snapshot.drafts, {})) {
+    if (snapshot.ending != Ending::running || draft.severity == Severity::error)
+      snapshot.findings.push_back(std::move(draft));
   }
 }
 
@@ -100,7 +117,7 @@ void read_records(std::string_view bytes, const JournalHeader& header, Snapshot&
     throw JournalError(text("corrupt at byte {}: {}", at, printable(error.what())));
   }
   std::erase_if(snapshot.findings, [](const Finding& finding) { return finding.count == 0; });
-  drop_unknown_sites(snapshot);
+  drop_unknown_ids(snapshot);
 }
 
 void read_ending(const JournalHeader& header, Snapshot& snapshot) {
@@ -123,6 +140,8 @@ Snapshot parse_journal(std::string_view bytes) {
   Snapshot snapshot;
   read_records(bytes, header, snapshot);
   read_ending(header, snapshot);
+  settle_drafts(snapshot);
+  snapshot.follows_pools = (header.flags & follows_pools) != 0;
   snapshot.saw_wrappers = (header.flags & saw_wrappers) != 0;
   snapshot.saw_cupti = (header.flags & saw_cupti) != 0;
   snapshot.incomplete = bytes.size() < header.used || (header.flags & gave_up) != 0;

@@ -89,6 +89,16 @@ struct ContextRecord {
   uint64_t pinned_bytes = 0;
   uint64_t peak_pinned_bytes = 0;
   uint64_t closed_ns = 0;  // when it was destroyed or reset
+  // Inside pools. These bytes are part of the live ones above.
+  uint64_t followed_pools = 0;  // a bit for each Library whose tensors are all seen
+  uint64_t tensors = 0;
+  uint64_t tensor_bytes = 0;
+  uint64_t peak_tensor_bytes = 0;
+  uint64_t tensor_peak_number = 0;
+
+  bool follows(Library pool) const {
+    return static_cast<size_t>(pool) < owner_slots && (followed_pools >> static_cast<size_t>(pool) & 1) != 0;
+  }
 
   void load(auto& snapshot, const RecordBody&) const {
     require(device_name.back() == 0, "a context is malformed");
@@ -96,7 +106,7 @@ struct ContextRecord {
   }
 };
 
-// One stack that hands out one kind of thing in one context.
+// One stack that hands out one kind of thing in one context. Those of tensors are numbered apart from the rest.
 struct SiteRecord {
   static constexpr RecordType type{6};
 
@@ -125,20 +135,40 @@ struct SiteRecord {
   uint64_t first_rise_ns = 0;
   uint64_t last_rise_ns = 0;
   Library framework = Library::program;  // as in Origin; with `owner`, all that is known of a site without a stack
-  uint32_t reserved = 0;
+  uint32_t is_in_layer = 0;              // of a PyTorch model
+  // The trend of tensors is taken once a step; see model/steps.h.
+  uint64_t steps = 0;
+  uint64_t first_rise_step = 0;
+  uint64_t last_rise_step = 0;
+  uint64_t first_rise_bytes = 0;
+  uint64_t last_rise_bytes = 0;
+  // Saved at the first change after each launch, since a program drops all its tensors as it ends.
+  uint64_t saved_launches = 0;
+  uint64_t saved_count = 0;
+  uint64_t saved_bytes = 0;
+
+  uint64_t count_at_last_launch(uint64_t launches) const {
+    return saved_launches == launches ? saved_count : live_count;
+  }
+  uint64_t bytes_at_last_launch(uint64_t launches) const {
+    return saved_launches == launches ? saved_bytes : live_bytes;
+  }
 
   uint64_t unfreed_count() const { return live_count + reclaimed_count; }
   uint64_t unfreed_bytes() const { return live_bytes + reclaimed_bytes; }
 
+  uint64_t peak_number(const ContextRecord& of) const {
+    return kind == Kind::tensor ? of.tensor_peak_number : of.peak_number;
+  }
   uint64_t bytes_at_peak(const ContextRecord& of) const {
-    return saved_peak_number == of.peak_number ? saved_peak_bytes : live_bytes;
+    return saved_peak_number == peak_number(of) ? saved_peak_bytes : live_bytes;
   }
 
   void load(auto& snapshot, const RecordBody&) const {
     require(is_in(context, snapshot.contexts) && is_none_or_in(stack, snapshot.stacks) &&
                 static_cast<size_t>(owner) < owner_slots,
             "a call site is malformed");
-    snapshot.sites.push_back(*this);
+    (kind == Kind::tensor ? snapshot.tensor_sites : snapshot.sites).push_back(*this);
   }
 };
 
@@ -209,6 +239,7 @@ struct TimelineRecord {
 
   ContextId context = ContextId::none;
   uint32_t count = 0;
+  uint64_t of_tensors = 0;  // then a sample's owners are pools, and it has no backing bytes
   std::array<Sample, 256> slots;
 
   void load(auto& snapshot, const RecordBody& body) const {
@@ -217,7 +248,8 @@ struct TimelineRecord {
     samples.resize(count);
     // A kill can land while the samples are being merged.
     std::stable_sort(samples.begin(), samples.end(), [](auto& a, auto& b) { return a.time_ns < b.time_ns; });
-    snapshot.contexts[index_of(context)].timeline = std::move(samples);
+    auto& owner = snapshot.contexts[index_of(context)];
+    (of_tensors != 0 ? owner.tensor_timeline : owner.timeline) = std::move(samples);
   }
 };
 
@@ -284,8 +316,101 @@ struct RetryRecord {
   }
 };
 
-using AllRecords = std::tuple<ProcessRecord, ModuleRecord, HostFrameRecord, StackRecord, ContextRecord, SiteRecord,
-                              AllocationSlab, KernelRecord, ConfigurationRecord, TimelineRecord, BlockMapRecord,
-                              FindingRecord, RevisionRecord, RetryRecord>;
+// What still held a stack's tensors as Python exited. Tail: a phrase such as "the list `losses`, a global of train.py".
+struct KeeperRecord {
+  static constexpr RecordType type{15};
+
+  StackId stack = StackId::none;
+  uint32_t through_graph = 0;  // it holds an autograd graph, which presumably holds them
+
+  void load(auto& snapshot, const RecordBody& body) const {
+    snapshot.keepers[stack] = {body.field(0), through_graph != 0};
+  }
+};
+
+// The next four are rewritten as the program runs, so their ids may be those of later records. The reader checks them
+// last.
+
+// What a stream was doing a moment ago.
+struct StreamRecord {
+  static constexpr RecordType type{16};
+
+  ContextId context = ContextId::none;
+  uint32_t number = 0;  // in its context
+  StreamState state = StreamState::idle;
+  uint32_t is_default = 0;
+  // Of its oldest unfinished work, which is a graph if it is neither a kernel nor an obstacle.
+  KernelId kernel = KernelId::none;
+  Obstacle obstacle = Obstacle::none;
+  StackId stack = StackId::none;
+  uint32_t is_collective = 0;
+  uint64_t running_ns = 0;
+  uint64_t unfinished = 0;
+
+  void load(auto& snapshot, const RecordBody&) const { snapshot.streams.push_back(*this); }
+};
+
+// A thread's latest call that can wait for the device.
+struct ThreadRecord {
+  static constexpr RecordType type{17};
+
+  uint64_t crossings = 0;  // into such a call and out of it
+  StackId stack = StackId::none;
+  uint32_t polls = 0;  // that call only asks whether work has finished
+  ShortText api{};
+  ShortText name{};
+  int64_t id = 0;  // 0 once the thread has ended
+  // The watchdog tells the time, so that calls need not.
+  uint64_t timed_crossings = 0;
+  uint64_t crossed_ns = 0;
+
+  bool is_inside() const { return crossings % 2 != 0; }
+
+  void load(auto& snapshot, const RecordBody&) const { snapshot.threads.push_back(*this); }
+};
+
+// A time in which the process began and ended no such call, and the last one before it.
+struct Pause {
+  uint64_t from_ns = 0;
+  uint64_t to_ns = 0;
+  StackId stack = StackId::none;
+  uint32_t is_inside = 0;
+  ShortText api{};
+};
+
+struct LongestPauses {
+  static constexpr RecordType type{18};
+
+  std::array<Pause, 32> slots;
+
+  void load(auto& snapshot, const RecordBody& body) const {
+    for (const Pause& pause : body.slots<Pause>()) {
+      if (pause.to_ns > pause.from_ns) snapshot.pauses.push_back(pause);
+    }
+  }
+};
+
+// A finding that holds only if the process ends now. It has two copies, so that a kill never leaves half of one.
+struct DraftRecord {
+  static constexpr RecordType type{19};
+
+  struct Copy {
+    uint32_t bytes = 0;
+    uint32_t checksum = 0;
+    std::array<char, 16384> json{};
+  };
+
+  uint64_t current = 0;  // from 1; 0 while there is no finding
+  std::array<Copy, 2> copies;
+
+  // False if it is too large.
+  bool store(std::string_view json);
+  void load(Snapshot& snapshot, const RecordBody& body) const;
+};
+
+using AllRecords =
+    std::tuple<ProcessRecord, ModuleRecord, HostFrameRecord, StackRecord, ContextRecord, SiteRecord, AllocationSlab,
+               KernelRecord, ConfigurationRecord, TimelineRecord, BlockMapRecord, FindingRecord, RevisionRecord,
+               RetryRecord, KeeperRecord, StreamRecord, ThreadRecord, LongestPauses, DraftRecord>;
 
 }  // namespace cudawatch

@@ -33,9 +33,10 @@ enum class Kind : uint32_t {
   context,
   graph_memory,
   registered,
+  tensor,  // anything that a pool hands out from memory that it has taken already
 };
 
-enum class Residence { device, host, handle };  // handles are counted, but have no bytes
+enum class Residence { device, host, pool, handle };  // handles are counted, but have no bytes
 
 struct KindInfo {
   std::string_view name;
@@ -57,6 +58,7 @@ inline constexpr auto all_kinds = std::to_array<KindInfo>({
     {"context", Residence::handle},
     {"graph-allocated", Residence::device},
     {"registered", Residence::host},
+    {"tensor", Residence::pool},
 });
 
 constexpr bool is_known(Kind kind) { return static_cast<size_t>(kind) < all_kinds.size(); }
@@ -113,6 +115,26 @@ struct LaunchShape {
 
   bool operator==(const LaunchShape&) const = default;
 };
+
+// What a stream can be told to wait for, besides work that this process has put in another.
+enum class Obstacle : uint32_t { none, host_callback, value, foreign_event, semaphore };
+inline constexpr std::array<std::string_view, 5> obstacle_names{"", "a host callback", "a value in memory",
+                                                                "another process's event", "an external semaphore"};
+
+constexpr std::string_view name_of(Obstacle obstacle) { return name_in(obstacle_names, obstacle); }
+
+// A stream is `queued` behind another one, and `unknown` if it has work with no progress mark.
+enum class StreamState : uint32_t { idle, running, queued, unknown };
+inline constexpr std::array<std::string_view, 4> stream_state_names{"idle", "running", "queued", "unknown"};
+
+constexpr std::string_view name_of(StreamState state) { return name_in(stream_state_names, state); }
+
+using ShortText = std::array<char, 48>;  // ends in a zero, unless it was read while being written
+
+constexpr std::string_view text_in(const ShortText& characters) {
+  const std::string_view all(characters.data(), characters.size());
+  return all.substr(0, all.find('\0'));
+}
 
 enum class Moment : uint32_t { peak, failure };
 

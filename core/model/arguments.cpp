@@ -71,7 +71,8 @@ std::string scalar_text(std::string_view type, std::string_view bytes) {
   return number > -(1 << 24) && number < (1 << 24) ? text("{}", number) : text("{:#x}", bits);
 }
 
-Argument::Points locate(Argument& argument, uint64_t frees, const Memory& memory, const IsHostMemory& is_host_memory) {
+Argument::Points locate(Argument& argument, uint64_t frees, uint64_t tensor_clock, const Memory& memory,
+                        const IsHostMemory& is_host_memory) {
   using Points = Argument::Points;
   const bool is_pointer = argument.type.ends_with('*');
   // An offset from null is still null; and without a signature, 0 may as well be a count.
@@ -79,8 +80,9 @@ Argument::Points locate(Argument& argument, uint64_t frees, const Memory& memory
   std::optional<Buffer> buffer = memory.live_at(argument.pointer);
   if (!buffer) buffer = memory.freed_at(argument.pointer);
   if (buffer) {
-    argument.buffer = *buffer;
-    return buffer->is_freed() && buffer->release.number <= frees ? Points::freed : Points::live;
+    const bool was_freed = buffer->is_freed() && buffer->release.number <= frees;
+    argument.buffer = was_freed ? *buffer : memory.innermost(argument.pointer, tensor_clock, *buffer);
+    return was_freed ? Points::freed : Points::live;
   }
   const bool could_be_pointer = is_pointer || (argument.type.empty() && argument.pointer > UINT32_MAX);
   if (could_be_pointer && is_host_memory(argument.pointer)) return Points::host;
@@ -105,7 +107,7 @@ std::vector<Argument> inspect_arguments(const Launch& launch, uint64_t frees, co
     const auto bytes = std::string_view(launch.arguments).substr(parameter.offset, parameter.bytes);
     if (bytes.size() == sizeof(uint64_t)) {
       argument.pointer = as<uint64_t>(bytes);
-      argument.points = locate(argument, frees, memory, is_host_memory);
+      argument.points = locate(argument, frees, launch.tensor_clock, memory, is_host_memory);
     }
     if (argument.points == Argument::Points::nowhere) {
       argument.value = scalar_text(argument.type, bytes);

@@ -29,6 +29,7 @@ struct Buffer {
   Kind kind = Kind::plain;
   StackId stack = StackId::none;
   Release release;
+  Library owner = Library::program;
 
   uint64_t end() const { return address + bytes; }
   bool contains(uint64_t pointer) const { return pointer - address < bytes; }

@@ -10,6 +10,7 @@ namespace cudawatch::caps {
 
 constexpr size_t modules = 4096;
 constexpr size_t host_frames = 16384;
+// Tensors have as much again of the next three, so that they never crowd out the driver's calls.
 constexpr size_t stacks = 16384;
 constexpr size_t stack_bytes = 10 * MiB;
 constexpr size_t sites = 8192;
@@ -23,6 +24,10 @@ constexpr size_t brief_findings = 4096;  // past that, in all; they keep what a 
 constexpr size_t retries_per_finding = 8;
 constexpr size_t revisions_per_finding = 16;
 constexpr size_t freed_ranges = 8192;
+constexpr size_t freed_tensors = 4096;
+constexpr size_t listed_streams = 256;
+constexpr size_t listed_threads = 256;
+constexpr size_t hangs_at_once = 16;
 constexpr size_t argument_bytes = 256;
 
 // Told what was not recorded, such as "call stacks", and the cap it ran into.

@@ -9,7 +9,7 @@
 namespace cudawatch {
 
 // Where a context's figures are counted. It outlives the context, as pools and virtual memory do. Apart from the
-// launch counters, Memory's lock guards it.
+// launch counters and `tensors`, Memory's lock guards it.
 struct Context {
   ContextId id = ContextId::none;
   ContextRecord* record = nullptr;
@@ -17,10 +17,16 @@ struct Context {
   std::array<uint64_t, owner_slots> live_by_owner{};
   uint64_t managed_bytes = 0;
   bool has_allocated = false;
-  Timeline timeline;
+  Timeline timeline{/*of_tensors=*/false};
   std::array<BlockMapRecord*, 2> block_maps{};  // by Moment
   uint64_t mapped_peak_bytes = 0;
   uint64_t changes_since_map = 0;
+
+  struct {
+    std::array<uint64_t, owner_slots> live_by_pool{};
+    Timeline timeline{/*of_tensors=*/true};
+    uint64_t sampled_bytes = 0;
+  } tensors;
 };
 
 class ContextTable {

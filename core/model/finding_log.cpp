@@ -135,6 +135,24 @@ uint64_t FindingLog::count_of(Handle handle) {
   return handle != nullptr ? handle->state->count : 0;
 }
 
+void FindingLog::write_draft(DraftRecord& draft, Finding finding) {
+  finding.time_ns = journal_.touch();
+  if (draft.store(to_text(encode_finding(finding)))) return;
+  make_brief(finding);
+  finding.notes = {"its details were too long to keep"};
+  finding.kernel = clipped(finding.kernel, 1024);
+  draft.store(to_text(encode_finding(finding)));
+}
+
+void FindingLog::announce_once(const Finding& finding) {
+  const uint64_t key = key_of(finding);
+  {
+    const std::lock_guard lock(mutex_);
+    if (!announced_drafts_.insert(key).second) return;
+  }
+  if (announce_) announce_(finding);
+}
+
 void FindingLog::note_coverage(std::string_view topic, std::string message, std::string hint) {
   Finding finding = make_finding(Rule::coverage, std::move(message), std::move(hint));
   finding.topic = topic;

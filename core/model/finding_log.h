@@ -3,6 +3,7 @@
 #include <functional>
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/finding.h"
 #include "core/model/stack_table.h"
@@ -40,6 +41,15 @@ class FindingLog {
   void note_received(Handle handle, uint64_t count);
   void note_retry(Handle handle, StackId stack, int64_t count);
 
+  // A draft holds only if the process ends before it is cleared, and can be rewritten without limit. One thread at a
+  // time may use it.
+  DraftRecord* new_draft() { return journal_.add(*std::make_unique<DraftRecord>()); }
+  void write_draft(DraftRecord& draft, Finding finding);
+  static void clear_draft(DraftRecord& draft) { std::atomic_ref(draft.current).store(0); }
+
+  // Announces a draft's finding, unless one like it has been.
+  void announce_once(const Finding& finding);
+
   // Notes something that could not be watched.
   void note_coverage(std::string_view topic, std::string message, std::string hint = {});
   void note_cap_reached(std::string_view what, size_t cap);
@@ -64,6 +74,7 @@ class FindingLog {
   std::mutex mutex_;
   std::unordered_map<uint64_t, Entry> entries_;
   std::unordered_map<uint64_t, Handle> drops_;
+  std::unordered_set<uint64_t> announced_drafts_;
   std::array<size_t, all_rules.size()> per_rule_{};
   size_t brief_ = 0;
 };

@@ -24,4 +24,7 @@ bool keeps_every_repeat(const SiteRecord& site);
 
 bool is_rising(const SiteRecord& site, const Activity& now);
 
+// The same for tensors, whose ticks are launches alone. Steps may be so large that a few of them fill the card.
+bool is_piling_up(const SiteRecord& tensors, uint64_t launches, uint64_t now_ns);
+
 }  // namespace cudawatch

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/model/kernel_table.h"
+#include "core/model/tensors.h"
 
 namespace cudawatch {
 
@@ -13,6 +14,7 @@ struct Launch {
   LaunchShape shape;
   StackId stack = StackId::none;
   std::string arguments;  // laid out as the kernel's parameters say, and perhaps cut short
+  uint64_t tensor_clock = 0;
 };
 
 // Calls visit(index of the argument, whether it is the whole argument, word) for each word that could be a pointer.
@@ -33,10 +35,17 @@ void for_each_word(const Launch& launch, Visit visit) {
 
 // An instantiated graph's kernels. An update makes a new one, since streams may still hold the old.
 struct Graph {
+  // One that was there before the graph. Only the first node that is given it has it.
+  struct TensorUse {
+    size_t argument = 0;
+    bool whole_argument = false;
+    std::shared_ptr<const WatchedTensor> tensor;
+  };
   struct Node {
     uint64_t handle = 0;  // of the child graph's node, for a kernel inside one
     Launch launch;
     bool enabled = true;
+    std::vector<TensorUse> tensors;
   };
   struct Tally {
     const Kernel* kernel = nullptr;
@@ -57,6 +66,7 @@ struct Graph {
   std::vector<MemoryNode> memory_nodes;  // in the order they were added
   std::vector<Tally> tallies;            // what one replay adds to the counts
   bool has_unseen_kernels = false;       // inside conditional nodes
+  mutable uint64_t replays = 0;
 };
 
 }  // namespace cudawatch

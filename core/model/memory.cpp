@@ -60,7 +60,8 @@ UsageChange Memory::add(Context& context, const NewAllocation& allocation) {
   if (pooled && allocation.block != 0) allocations_.backing().set_reserved(allocation.block, allocation.block_bytes);
   allocations_.update_peaks(context, slot->time_ns);
   save_peak_map(context, 1.25);
-  return {totals.now, totals.now.backing_bytes() > backing_before, totals.peak_backing_bytes > peak_before};
+  return {totals.now, totals.now.backing_bytes() > backing_before, totals.peak_backing_bytes > peak_before,
+          site_of(*slot).record->owner};
 }
 
 std::optional<AllocationRecord> Memory::release(uint64_t address, Releaser releaser, const Release& how) {
@@ -110,7 +111,8 @@ void Memory::map(uint64_t address, uint64_t bytes, uint64_t handle, StackId stac
   evict_overlapping(address, bytes);
   const auto found = handles_.find(handle);
   if (found != handles_.end()) ++found->second.references;
-  mappings_[address] = {{address, bytes, Kind::virtual_memory, stack}, found != handles_.end() ? handle : 0};
+  const Library owner = found != handles_.end() ? site_of(*found->second.slot).record->owner : Library::program;
+  mappings_[address] = {{address, bytes, Kind::virtual_memory, stack, {}, owner}, found != handles_.end() ? handle : 0};
 }
 
 void Memory::unmap(uint64_t address, uint64_t bytes, StackId stack) {

@@ -8,6 +8,7 @@
 #include "core/model/block_layout.h"
 #include "core/model/freed_ranges.h"
 #include "core/model/growth_trend.h"
+#include "core/model/tensors.h"
 
 namespace cudawatch {
 
@@ -26,6 +27,19 @@ struct UsageChange {
   Usage usage;
   bool backing_rose = false;
   bool backing_peaked = false;
+  Library owner = Library::program;
+};
+
+// The inside of a framework's pool.
+struct PoolUse {
+  Library framework = Library::program;
+  Kind kind = Kind::plain;  // of its blocks
+  uint64_t reserved_bytes = 0;
+  uint64_t allocated_bytes = 0;
+  uint64_t largest_free_bytes = 0;
+  std::vector<Tensors::Holder> holders;
+
+  uint64_t idle_bytes() const { return reserved_bytes - std::min(reserved_bytes, allocated_bytes); }
 };
 
 // What a process holds on one device.
@@ -37,6 +51,7 @@ struct MemoryBreakdown {
   Usage usage;
   uint64_t managed_bytes = 0;  // part of the usage, but it may live on the host
   std::vector<Holder> holders;
+  std::optional<PoolUse> pool;  // the largest of those whose tensors are followed
 
   uint64_t live_on_device() const { return usage.live_bytes - managed_bytes; }
   uint64_t backing_on_device() const { return usage.backing_bytes() - managed_bytes; }
@@ -46,7 +61,7 @@ struct MemoryBreakdown {
 class Memory {
  public:
   Memory(Journal& journal, const StackTable& stacks, caps::OnDrop on_drop)
-      : journal_(journal), allocations_(journal, stacks, std::move(on_drop)) {}
+      : tensors(journal, stacks, on_drop), journal_(journal), allocations_(journal, stacks, std::move(on_drop)) {}
 
   UsageChange add(Context& context, const NewAllocation& allocation);
 
@@ -74,6 +89,11 @@ class Memory {
   std::optional<Buffer> live_at(uint64_t pointer) const;
   std::optional<Buffer> freed_at(uint64_t pointer) const;
 
+  // The tensor that held `pointer` at that Tensors::clock(), or else `buffer`.
+  Buffer innermost(uint64_t pointer, uint64_t clock, const Buffer& buffer) const {
+    return clock != 0 ? tensors.at(pointer, clock).value_or(buffer) : buffer;
+  }
+
   // For addresses that came back into use in a way the model does not follow.
   void forget_freed(uint64_t address, uint64_t bytes);
 
@@ -89,6 +109,8 @@ class Memory {
   MemoryBreakdown breakdown(int device) const;
   BlockLayout block_layout(const Context& context) const;
 
+  Tensors tensors;
+
  private:
   struct Handle {
     AllocationRecord* slot = nullptr;
@@ -102,6 +124,8 @@ class Memory {
 
   const Site& site_of(const AllocationRecord& allocation) const { return allocations_.sites()[allocation.site]; }
   Buffer buffer_of(const AllocationRecord& allocation) const;
+  std::optional<PoolUse> largest_pool(int device, const std::vector<MemoryBreakdown::Holder>& blocks) const;
+  uint64_t largest_gap_in(Library framework, int device) const;
   void evict_overlapping(uint64_t address, uint64_t bytes);
   void remove(AllocationRecord* slot, AllocationTable::Cause cause = AllocationTable::Cause::freed);
   void index(AllocationRecord* slot, bool is_handle);

@@ -4,7 +4,7 @@ namespace cudawatch {
 
 Buffer Memory::buffer_of(const AllocationRecord& allocation) const {
   const SiteRecord& site = *site_of(allocation).record;
-  return {allocation.address, allocation.bytes, site.kind, site.stack};
+  return {allocation.address, allocation.bytes, site.kind, site.stack, {}, site.owner};
 }
 
 std::optional<Buffer> Memory::live_at(uint64_t pointer) const {
@@ -73,7 +73,60 @@ MemoryBreakdown Memory::breakdown(int device) const {
     breakdown.holders.push_back(
         {record, is_rising(record, {load_relaxed(context.launches), context.allocations, now_ns})});
   }
+  breakdown.pool = largest_pool(device, breakdown.holders);
   return breakdown;
+}
+
+std::optional<PoolUse> Memory::largest_pool(int device, const std::vector<MemoryBreakdown::Holder>& blocks) const {
+  std::map<Library, PoolUse> pools;
+  for (const Tensors::Holder& holder : tensors.holders(device)) {
+    if (!is_framework(holder.site.owner)) continue;
+    PoolUse& pool = pools[holder.site.owner];
+    pool.framework = holder.site.owner;
+    pool.allocated_bytes += holder.site.live_bytes;
+    pool.holders.push_back(holder);
+  }
+  if (pools.empty()) return std::nullopt;
+  PoolUse pool =
+      std::ranges::max_element(pools, {}, [](const auto& entry) { return entry.second.allocated_bytes; })->second;
+  for (const MemoryBreakdown::Holder& block : blocks) {
+    if (block.site.owner != pool.framework) continue;
+    pool.reserved_bytes += block.site.live_bytes;
+    if (block.site.kind != Kind::plain) pool.kind = block.site.kind;
+  }
+  pool.largest_free_bytes = largest_gap_in(pool.framework, device);
+  return pool;
+}
+
+uint64_t Memory::largest_gap_in(Library framework, int device) const {
+  const auto is_its = [&](const AllocationRecord& allocation) {
+    const Site& site = site_of(allocation);
+    return site.record->owner == framework && site.context->record->device == device && is_on_device(site.record->kind);
+  };
+  std::vector<Buffer> blocks;
+  // A tensor can span mappings that adjoin.
+  for (const auto& [address, mapping] : mappings_) {
+    const auto handle = handles_.find(mapping.handle);
+    if (handle == handles_.end() || !is_its(*handle->second.slot)) continue;
+    if (blocks.empty() || blocks.back().end() != address) blocks.push_back({address});
+    blocks.back().bytes += mapping.buffer.bytes;
+  }
+  for (const auto& [address, allocation] : addresses_) {
+    if (is_its(*allocation)) blocks.push_back(buffer_of(*allocation));
+  }
+
+  const std::vector<Tensors::Tensor> live = tensors.all_at(tensors.clock());
+  uint64_t largest = 0;
+  for (const Buffer& block : blocks) {
+    uint64_t free_from = block.address;
+    auto tensor = std::ranges::lower_bound(live, block.address, {}, &Tensors::Tensor::address);
+    for (; tensor != live.end() && block.contains(tensor->address); ++tensor) {
+      largest = std::max(largest, tensor->address - std::min(tensor->address, free_from));
+      free_from = tensor->address + tensor->bytes;
+    }
+    largest = std::max(largest, block.end() - std::min(block.end(), free_from));
+  }
+  return largest;
 }
 
 BlockLayout Memory::block_layout_locked(const Context& context) const {

@@ -7,7 +7,7 @@ namespace {
 
 void save_share_of_peak(SiteRecord& site, const ContextRecord& context) {
   site.saved_peak_bytes = site.bytes_at_peak(context);
-  site.saved_peak_number = context.peak_number;
+  site.saved_peak_number = site.peak_number(context);
 }
 
 }  // namespace
@@ -31,12 +31,12 @@ void Site::shrink(uint64_t bytes) const {
   record->live_bytes -= bytes;
 }
 
-Site SiteTable::find_or_add(Context& context, StackId stack, Kind kind) {
-  uint64_t key = hash_of(context.id, stack, kind);
+Site SiteTable::find_or_add(Context& context, StackId stack, Kind kind, Library pool) {
+  uint64_t key = hash_of(context.id, stack, kind, pool);
   if (const auto known = index_.find(key); known != index_.end()) return (*this)[known->second];
-  const Origin origin = stacks_.origin(stack);
+  const Origin origin = kind == Kind::tensor ? Origin{.owner = pool, .framework = pool} : stacks_.origin(stack);
   if (sites_.size() >= caps::sites && stack != StackId::none) {
-    on_drop_("call sites", caps::sites);
+    on_drop_(kind == Kind::tensor ? "call sites of tensors" : "call sites", caps::sites);
     stack = StackId::none;
     key = hash_of(context.id, stack, kind);
     if (origin.owner != Library::program) key = hash_of(key, origin.owner, origin.framework);

@@ -19,14 +19,14 @@ struct Site {
   void restore(uint64_t bytes) const;
 };
 
-// Not thread-safe: Memory locks it.
+// Not thread-safe: its owner locks it.
 class SiteTable {
  public:
   SiteTable(Journal& journal, const StackTable& stacks, caps::OnDrop on_drop)
       : journal_(journal), stacks_(stacks), on_drop_(std::move(on_drop)) {}
 
-  // Past the cap, new stacks count in a site with no stack, one for each library.
-  Site find_or_add(Context& context, StackId stack, Kind kind);
+  // Past the cap, new stacks count in a site with no stack, one for each library. A tensor's owner is its pool.
+  Site find_or_add(Context& context, StackId stack, Kind kind, Library pool = Library::program);
 
   const Site& operator[](SiteId id) const { return sites_[index_of(id)]; }
   const std::vector<Site>& all() const { return sites_; }

@@ -40,12 +40,13 @@ HostFrameId StackTable::add(const HostFrame& frame) {
     return HostFrameId::none;
   }
   journal_.add(HostFrameRecord{frame.language, frame.line}, tail);
-  host_frame_libraries_.push_back(library_of_host_frame(frame));
-  return host_frame_ids_[key] = id_at<HostFrameId>(host_frame_libraries_.size() - 1);
+  const auto id = id_at<HostFrameId>(host_frames_.size());
+  host_frames_.push_back({library_of_host_frame(frame), pack({.host = id}), role_of(frame)});
+  return host_frame_ids_[key] = id;
 }
 
 OwnedFrame StackTable::owned(const Frame& frame) const {
-  if (frame.host != HostFrameId::none) return {host_frame_libraries_[index_of(frame.host)], pack(frame)};
+  if (frame.host != HostFrameId::none) return host_frames_[index_of(frame.host)];
   return {frame.module == ModuleId::none ? Library::system : module_libraries_[index_of(frame.module)], pack(frame)};
 }
 
@@ -60,7 +61,6 @@ Origin StackTable::origin_from_modules(const Stack& stack) const {
 
 StackId StackTable::write(const Stack& stack, std::string_view tail) {
   journal_.add_tail<StackRecord>(tail);
-  stack_bytes_ += tail.size();
   origins_.push_back(origin_from_modules(stack));
   return id_at<StackId>(origins_.size() - 1);
 }
@@ -77,18 +77,29 @@ StackId StackTable::stand_in_for(const Stack& stack) {
         std::find_if(stack.begin(), stack.end(), [&](const Frame& each) { return owned(each).library == library; });
     if (library != Library::program && frame != stack.end()) kept.push_back(*frame);
   }
-  return known = write(kept, packed(kept));
+  return known = stand_ins_.emplace_back(write(kept, packed(kept)));
 }
 
-StackId StackTable::add(const Stack& stack) {
+StackId StackTable::add(const Stack& stack, StackUse use) {
   const std::string tail = packed(stack);
   const uint64_t key = hash_bytes(tail);
   const std::lock_guard lock(mutex_);
   if (const auto known = stack_ids_.find(key); known != stack_ids_.end()) return known->second;
-  if (origins_.size() < caps::stacks && stack_bytes_ < caps::stack_bytes) return stack_ids_[key] = write(stack, tail);
-  kept_ = std::min(kept_.load(), origins_.size());
-  on_drop_("call stacks", origins_.size());
+  Taken& taken = taken_[static_cast<size_t>(use)];
+  if (taken.stacks < caps::stacks && taken.bytes < caps::stack_bytes) {
+    taken = {taken.stacks + 1, taken.bytes + tail.size()};
+    return stack_ids_[key] = write(stack, tail);
+  }
+  on_drop_(use == StackUse::call ? "call stacks" : "call stacks of tensors", taken.stacks);
+  if (use == StackUse::tensor) return StackId::none;
+  is_full_ = true;
   return stand_in_for(stack);
+}
+
+bool StackTable::is_stand_in(StackId stack) const {
+  if (!is_full_.load(std::memory_order_relaxed)) return false;
+  const std::lock_guard lock(mutex_);
+  return stack == StackId::none || std::find(stand_ins_.begin(), stand_ins_.end(), stack) != stand_ins_.end();
 }
 
 Origin StackTable::origin(StackId stack) const {

@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -8,6 +9,8 @@
 
 namespace cudawatch {
 
+enum class StackUse { call, tensor };
+
 // Writes each module, host frame and stack to the journal once. Past a cap it answers `none`, or a stand-in.
 class StackTable {
  public:
@@ -15,16 +18,13 @@ class StackTable {
 
   ModuleId add(const Module& module);
   HostFrameId add(const HostFrame& frame);
-  StackId add(const Stack& stack);
+  StackId add(const Stack& stack, StackUse use = StackUse::call);
 
   // Without symbols, static cudart looks like the user's code, so here a call site is its whole call path.
   Origin origin(StackId stack) const;
 
   // Whether it was given out past the cap, and so may mean any number of places.
-  bool is_stand_in(StackId stack) const {
-    const size_t kept = kept_.load(std::memory_order_relaxed);
-    return kept != SIZE_MAX && (stack == StackId::none || index_of(stack) >= kept);
-  }
+  bool is_stand_in(StackId stack) const;
 
  private:
   OwnedFrame owned(const Frame& frame) const;
@@ -39,10 +39,14 @@ class StackTable {
   std::unordered_map<uint64_t, HostFrameId> host_frame_ids_;
   std::unordered_map<uint64_t, StackId> stack_ids_;
   std::vector<Library> module_libraries_;
-  std::vector<Library> host_frame_libraries_;
+  std::vector<OwnedFrame> host_frames_;
   std::vector<Origin> origins_;
-  size_t stack_bytes_ = 0;
-  std::atomic<size_t> kept_ = SIZE_MAX;  // how many stacks there were when the cap was reached
+  std::vector<StackId> stand_ins_;
+  struct Taken {
+    size_t stacks = 0, bytes = 0;
+  };
+  std::array<Taken, 2> taken_;  // by StackUse
+  std::atomic<bool> is_full_ = false;
 };
 
 }  // namespace cudawatch

@@ -72,7 +72,9 @@ uint64_t StreamLog::push(const Submission& submission) {
   entry.launch.kernel = submission.launch.kernel;
   entry.launch.shape = submission.launch.shape;
   entry.launch.stack = submission.launch.stack;
+  entry.launch.tensor_clock = submission.launch.tensor_clock;
   entry.graph = submission.graph;
+  entry.wait = submission.wait;
   entry.order = submission.order;
   entry.frees = submission.frees;
   if (entry.clock != clock_) entry.clock = clock_;
@@ -132,10 +134,25 @@ bool StreamLog::is_idle() const {
   return finished() == last();
 }
 
+bool StreamLog::has_finished(uint64_t sequence) const {
+  const std::lock_guard lock(mutex_);
+  return finished() >= sequence;
+}
+
+std::vector<Submission> StreamLog::unfinished() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Submission> found;
+  for (uint64_t sequence = std::max(finished() + 1, oldest_held()); sequence <= last(); ++sequence) {
+    const Submission& submission = ring_[sequence & (ring_.size() - 1)];
+    if (!submission.refused) found.push_back(submission);
+  }
+  return found;
+}
+
 StreamLog::Pending StreamLog::pending() const {
   const std::lock_guard lock(mutex_);
   const uint64_t first = finished() + 1;
-  Pending pending{.forgotten = oldest_held() - std::min(oldest_held(), first)};
+  Pending pending{.forgotten = oldest_held() - std::min(oldest_held(), first), .unfinished = last() + 1 - first};
   for (uint64_t sequence = first + pending.forgotten; sequence <= last(); ++sequence) {
     const Submission& submission = ring_[sequence & (ring_.size() - 1)];
     if (submission.refused) continue;

@@ -9,10 +9,17 @@
 
 namespace cudawatch {
 
-// A kernel launch, or a graph's replay, in which case `launch` holds only the stack.
+struct StreamWait {
+  Obstacle obstacle = Obstacle::none;
+  uint64_t address = 0;  // of the callback or the value
+  uint64_t value = 0;
+};
+
+// A kernel launch, a graph's replay or a wait. For the last two, `launch` holds only the stack.
 struct Submission {
   Launch launch;
   std::shared_ptr<const Graph> graph;
+  StreamWait wait;
   uint64_t order = 0;  // among all of the context's submissions
   uint64_t frees = 0;  // Memory::frees() at the time
   VectorClock::Ref clock;
@@ -50,14 +57,19 @@ class StreamLog {
 
   uint64_t last() const { return last_.load(std::memory_order_acquire); }
   bool is_idle() const;
+  bool has_finished(uint64_t sequence) const;
 
   struct Pending {
     // Those that may have been running: the first unfinished one if it was marked, otherwise all.
     std::vector<Submission> candidates;
     uint64_t first_sequence = 0;
     uint64_t forgotten = 0;  // unfinished, but no longer held
+    uint64_t unfinished = 0;
   };
   Pending pending() const;
+
+  // All of those that it holds, oldest first.
+  std::vector<Submission> unfinished() const;
 
   // Up to `most` of the latest that have finished, newest first.
   std::vector<Submission> just_finished(size_t most) const;

@@ -8,34 +8,35 @@
 namespace cudawatch {
 namespace {
 
-struct Busy {
-  const StreamLog* stream;
-  StreamLog::Pending pending;
-
-  const Submission& first() const { return pending.candidates.front(); }
-
-  // Only a mark right behind it shows that a launch has not finished. Without one it merely may not have.
-  bool is_surely_unfinished() const { return first().marked && !first().marked_late && pending.forgotten == 0; }
-};
-
-// Whether `waiter` cannot have started while `other` is unfinished.
-bool waits_for(const Busy& waiter, const Busy& other) {
-  if (&waiter == &other || !other.is_surely_unfinished() || waiter.pending.forgotten > 0 ||
-      other.first().order >= waiter.first().order) {
-    return false;
-  }
-  if (VectorClock::reach(waiter.first().clock, other.stream->id) >= other.pending.first_sequence) return true;
-  const StreamKind a = waiter.stream->kind;
-  const StreamKind b = other.stream->kind;
-  return (a == StreamKind::legacy && b == StreamKind::blocking) ||
-         (a == StreamKind::blocking && b == StreamKind::legacy);
+// Only a mark right behind it shows that a launch has not finished. Without one it merely may not have.
+bool is_surely_unfinished(const BusyStream& busy) {
+  return busy.first().marked && !busy.first().marked_late && busy.pending.forgotten == 0;
 }
+
+// Whether `waiter` cannot have started.
+bool waits_for(const BusyStream& waiter, const BusyStream& other) {
+  return is_surely_unfinished(other) && waiter.pending.forgotten == 0 &&
+         (waiter.awaits_event_of(other) || waiter.implicitly_follows(other));
+}
+
+bool is_a_wait(const Submission& submission) { return submission.wait.obstacle != Obstacle::none; }
 
 uint64_t identity_of(const Launch& launch) {
   return hash_bytes(launch.arguments, hash_of(launch.kernel->id, launch.stack, hash_bytes(shape_text(launch.shape))));
 }
 
 }  // namespace
+
+bool BusyStream::awaits_event_of(const BusyStream& other) const {
+  return stream != other.stream && VectorClock::reach(first().clock, other.stream->id) >= other.pending.first_sequence;
+}
+
+bool BusyStream::implicitly_follows(const BusyStream& other) const {
+  const StreamKind a = stream->kind;
+  const StreamKind b = other.stream->kind;
+  return other.first().order < first().order && a != b && a != StreamKind::non_blocking &&
+         b != StreamKind::non_blocking;
+}
 
 bool Suspects::is_certain() const {
   return !launches.empty() && forgotten == 0 && std::all_of(launches.begin(), launches.end(), [&](const Suspect& each) {
@@ -44,7 +45,7 @@ bool Suspects::is_certain() const {
 }
 
 Suspects find_suspects(std::span<const StreamLog* const> streams) {
-  std::vector<Busy> busy;
+  std::vector<BusyStream> busy;
   for (const StreamLog* stream : streams) {
     StreamLog::Pending pending = stream->pending();
     if (!pending.candidates.empty()) busy.push_back({stream, std::move(pending)});
@@ -52,12 +53,17 @@ Suspects find_suspects(std::span<const StreamLog* const> streams) {
 
   Suspects suspects;
   std::vector<const Submission*> running;
-  for (const Busy& stream : busy) {
-    if (std::any_of(busy.begin(), busy.end(), [&](const Busy& other) { return waits_for(stream, other); })) continue;
+  for (const BusyStream& stream : busy) {
+    if (std::ranges::any_of(busy, [&](const BusyStream& other) { return waits_for(stream, other); }) ||
+        (stream.pending.forgotten == 0 && std::ranges::all_of(stream.pending.candidates, is_a_wait))) {
+      continue;
+    }
     ++suspects.streams;
     suspects.forgotten += stream.pending.forgotten;
     suspects.unmarked = suspects.unmarked || !stream.first().marked;
-    for (const Submission& submission : stream.pending.candidates) running.push_back(&submission);
+    for (const Submission& submission : stream.pending.candidates) {
+      if (!is_a_wait(submission)) running.push_back(&submission);
+    }
   }
   std::stable_sort(running.begin(), running.end(), [](auto* a, auto* b) { return a->order < b->order; });
 

@@ -6,6 +6,19 @@
 
 namespace cudawatch {
 
+struct BusyStream {
+  const StreamLog* stream;
+  StreamLog::Pending pending;
+
+  const Submission& first() const { return pending.candidates.front(); }
+
+  // Whether an event keeps its first unfinished work from starting before the other stream's has finished.
+  bool awaits_event_of(const BusyStream& other) const;
+
+  // The same for the legacy stream's implicit order, between streams of one context.
+  bool implicitly_follows(const BusyStream& other) const;
+};
+
 struct Suspect {
   Launch launch;
   uint64_t frees = 0;

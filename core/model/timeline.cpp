@@ -42,10 +42,12 @@ void Timeline::add(Journal& journal, ContextId context, uint64_t time_ns, const 
     // On the heap: the calling thread's stack may be small.
     const auto empty = std::make_unique<TimelineRecord>();
     empty->context = context;
+    empty->of_tensors = of_tensors_ ? 1 : 0;
     record_ = journal.add(*empty);
   }
   while (record_->count == record_->slots.size()) downsample();
-  keep(time_ns, usage.backing_bytes(), live, usage.backing_bytes() + usage.live_bytes);
+  const uint64_t backing_bytes = of_tensors_ ? 0 : usage.backing_bytes();
+  keep(time_ns, backing_bytes, live, backing_bytes + usage.live_bytes);
 }
 
 }  // namespace cudawatch

@@ -8,6 +8,8 @@ class Timeline {
  public:
   using ByOwner = decltype(Sample::live_by_owner);
 
+  explicit Timeline(bool of_tensors) : of_tensors_(of_tensors) {}
+
   // In parts, since this follows every allocation and free, and a whole Sample is large to build.
   void add(Journal& journal, ContextId context, uint64_t time_ns, const Usage& usage, const ByOwner& live);
 
@@ -15,6 +17,7 @@ class Timeline {
   void keep(uint64_t time_ns, uint64_t backing_bytes, const ByOwner& live, uint64_t level);
   void downsample();
 
+  bool of_tensors_;
   TimelineRecord* record_ = nullptr;
   uint64_t interval_ns_ = 1000;
   uint64_t interval_end_ns_ = 0;

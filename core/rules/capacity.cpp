@@ -1,4 +1,5 @@
 #include "core/rules/capacity.h"
+#include "core/rules/pool_use.h"
 
 namespace cudawatch::rules {
 
@@ -9,7 +10,12 @@ Finding capacity(const DeviceUse& use, uint64_t request, StackId stack, const St
   Finding finding = make_finding(Rule::capacity,
                                  text("device {} is {:.1f}% full: {} of {} in use, and {} left", use.device, percent,
                                       size_text(used), size_text(use.total_bytes), size_text(use.free_bytes)),
-                                 pool_hint(paths));
+                                 use.breakdown.pool ? "" : pool_hint(paths));
+  std::optional<Cause> cause;
+  if (const std::optional<PoolUse>& pool = use.breakdown.pool) {
+    cause = leak_in(*pool, used / 10);
+    if (!cause) cause = idle_memory_in(*pool, used / 4);
+  }
   if (use.others_bytes.value_or(0) > used / 2) {
     finding.hint = "other processes hold most of it; nvidia-smi lists them";
   } else if (use.breakdown.backing_on_device() < used / 2 && use.unaccounted_bytes() > used / 2) {
@@ -17,13 +23,17 @@ Finding capacity(const DeviceUse& use, uint64_t request, StackId stack, const St
                         size_text(use.breakdown.backing_on_device()), find_the_holder(use));
   } else if (use.breakdown.backing_on_device() < used / 2) {
     finding.hint = "most of it is not this process's allocations, but its contexts, code and managed memory";
+  } else if (cause) {
+    finding.hint =
+        text("{}; {}", cause->why,
+             cause->leak ? cause->hint : pool_remedy(use.breakdown.pool->framework, use.breakdown.pool->kind));
   } else if (finding.hint.empty()) {
     finding.hint = "a slightly larger input will run out of memory; free buffers sooner, or work in pieces";
   }
   finding.stack = stack;
   finding.stack_label = text("the line was crossed by an allocation of {}", size_text(request));
   finding.details = {{"percent", percent}, {"used_bytes", used}, {"request_bytes", request}};
-  add_memory_breakdown(finding, use, paths);
+  add_memory_breakdown(finding, use, paths, stacks);
   return finding;
 }
 

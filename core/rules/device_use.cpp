@@ -1,4 +1,5 @@
 #include "core/rules/device_use.h"
+#include "core/rules/pool_use.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -17,15 +18,19 @@ std::vector<std::pair<Library, uint64_t>> by_library(const std::vector<CallPathU
   return sorted;
 }
 
-void add_holders(Finding& finding, const std::vector<CallPathUsage>& paths) {
+bool is_followed(Library owner, const MemoryBreakdown& breakdown) {
+  return breakdown.pool && breakdown.pool->framework == owner;
+}
+
+void add_holders(Finding& finding, const MemoryBreakdown& breakdown, const std::vector<CallPathUsage>& paths) {
   Json sites = Json::array();
   for (size_t i = 0; i < std::min(paths.size(), shown_holders); ++i) {
     const CallPathUsage& path = paths[i];
-    const std::string owner = holder_name(path.owner);
-    finding.related.push_back(
-        {text("{} holds {} in {} made", owner, size_text(path.bytes), count_text(path.count, "allocation")),
-         path.stack});
     sites.push_back({{"library", name_of(path.owner)}, {"bytes", path.bytes}, {"allocations", path.count}});
+    if (is_followed(path.owner, breakdown)) continue;
+    finding.related.push_back({text("{} holds {} in {} made", holder_name(path.owner), size_text(path.bytes),
+                                    count_text(path.count, "allocation")),
+                               path.stack});
   }
   finding.details["by_call_site"] = sites;
 }
@@ -82,7 +87,7 @@ std::vector<CallPathUsage> usage_by_call_path(const MemoryBreakdown& breakdown, 
     path.bytes += site.live_bytes;
     path.count += site.live_count;
     // Allocations with no launch between them may be a model that is loading, and not a leak.
-    if (rising && site.last_rise_launches > site.first_rise_launches) {
+    if (rising && !is_followed(site.owner, breakdown) && site.last_rise_launches > site.first_rise_launches) {
       path.rising_bytes += site.live_bytes;
       path.rising_count += site.live_count;
     }
@@ -109,7 +114,8 @@ std::string pool_hint(const std::vector<CallPathUsage>& paths) {
   return {};
 }
 
-void add_memory_breakdown(Finding& finding, const DeviceUse& use, const std::vector<CallPathUsage>& paths) {
+void add_memory_breakdown(Finding& finding, const DeviceUse& use, const std::vector<CallPathUsage>& paths,
+                          const StackTable& stacks) {
   const Usage& usage = use.breakdown.usage;
   Json& details = finding.details;
   details.update({{"device", use.device}, {"capacity_bytes", use.total_bytes}, {"free_bytes", use.free_bytes}});
@@ -148,10 +154,12 @@ void add_memory_breakdown(Finding& finding, const DeviceUse& use, const std::vec
        : use.own_bytes     ? "the driver's own, and processes that NVML does not list, as outside a container"
                            : "contexts, modules and other processes, which NVML could not tell apart");
   finding.notes.push_back(text("{:>12}  free", size_text(use.free_bytes)));
-  if (!pool_hint(paths).empty()) {
-    finding.notes.emplace_back("cudawatch cannot see inside a framework's pool: part of it may be idle");
+  if (use.breakdown.pool) {
+    add_pool_breakdown(finding, *use.breakdown.pool, stacks);
+  } else if (!pool_hint(paths).empty()) {
+    finding.notes.emplace_back("cudawatch cannot see inside this framework's pool: part of it may be idle");
   }
-  add_holders(finding, paths);
+  add_holders(finding, use.breakdown, paths);
 }
 
 }  // namespace cudawatch::rules

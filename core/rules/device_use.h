@@ -40,7 +40,8 @@ struct CallPathUsage {
 std::vector<CallPathUsage> usage_by_call_path(const MemoryBreakdown& breakdown, const StackTable& stacks);
 
 // Accounts for the device's whole capacity, in the finding's notes, details and related stacks.
-void add_memory_breakdown(Finding& finding, const DeviceUse& use, const std::vector<CallPathUsage>& paths);
+void add_memory_breakdown(Finding& finding, const DeviceUse& use, const std::vector<CallPathUsage>& paths,
+                          const StackTable& stacks);
 
 // The hint for memory that is unaccounted for.
 std::string_view find_the_holder(const DeviceUse& use);

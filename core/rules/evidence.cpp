@@ -64,12 +64,13 @@ class EvidenceCollector {
 
   void add_allocation(const Argument& argument) {
     if (argument.buffer.bytes == 0 || argument.number > listed_arguments) return;
-    evidence.related.push_back({text("argument {} was allocated", argument.number), argument.buffer.stack});
+    evidence.related.push_back(allocation_of(argument.buffer, text("argument {}", argument.number)));
   }
 
   // A framework's block holds many tensors, and a mapping may have neighbours.
-  bool size_is_known(const Argument& argument) const {
-    return argument.buffer.kind != Kind::virtual_memory && !is_framework(stacks_.origin(argument.buffer.stack).owner);
+  static bool size_is_known(const Argument& argument) {
+    const Buffer& buffer = argument.buffer;
+    return buffer.kind == Kind::tensor || (buffer.kind != Kind::virtual_memory && !is_framework(buffer.owner));
   }
 
   std::string target_of(const Argument& argument) const {
@@ -91,8 +92,9 @@ class EvidenceCollector {
     target += buffer_text(argument.buffer);
     if (argument.buffer.bytes >= KiB) target += text(" ({} bytes)", argument.buffer.bytes);
     if (argument.points == Points::freed) return target + ", freed";
-    const Library owner = stacks_.origin(argument.buffer.stack).owner;
-    return is_framework(owner) ? text("{}, held by {}", target, name_of(owner)) : target;
+    const Library owner = argument.buffer.owner;
+    return is_framework(owner) && argument.buffer.kind != Kind::tensor ? text("{}, held by {}", target, name_of(owner))
+                                                                       : target;
   }
 
   void describe(const Argument& argument) {

@@ -1,6 +1,7 @@
 #include "core/model/growth_trend.h"
 #include "core/rules/call_site_allocations.h"
 #include "core/rules/state_rules.h"
+#include "core/rules/tensor_findings.h"
 #include "core/rules/wording.h"
 
 namespace cudawatch::rules {
@@ -52,7 +53,8 @@ std::optional<Finding> growth(const CallSiteAllocations& group, const Snapshot& 
   bool launched_between = false;
   for (const SiteRecord* site : group.sites) {
     const ContextRecord& context = snapshot.contexts[index_of(site->context)].record;
-    if (!is_rising(*site, activity_of(context, snapshot.duration_ns))) continue;
+    if (is_block_of_followed_pool(*site, snapshot) || !is_rising(*site, activity_of(context, snapshot.duration_ns)))
+      continue;
     rising.push_back(site);
     bytes += site->unfreed_bytes();
     count += site->unfreed_count();

@@ -4,6 +4,7 @@
 #include "core/model/growth_trend.h"
 #include "core/rules/call_site_allocations.h"
 #include "core/rules/state_rules.h"
+#include "core/rules/tensor_pile.h"
 #include "core/rules/wording.h"
 #include "core/text.h"
 
@@ -45,6 +46,22 @@ bool is_repeated_by_a_library(const CallSiteAllocations& group, const Sum& sum) 
   return is_nvidia_library(group.origin.owner) && sum.bytes >= least_growth_bytes &&
          std::any_of(sum.sites.begin(), sum.sites.end(),
                      [](const SiteRecord* site) { return site->rises >= 3 && keeps_every_repeat(*site); });
+}
+
+// The finding's own stack is only where the pool happened to grow, but baselines know it by that.
+void point_at_tensors(Finding& finding, Library framework, const Snapshot& snapshot) {
+  std::vector<SiteRecord> live;
+  std::ranges::copy_if(snapshot.tensor_sites, std::back_inserter(live), [&](const SiteRecord& site) {
+    return site.owner == framework && site.live_count > 0 &&
+           snapshot.contexts[index_of(site.context)].record.follows(framework);
+  });
+  if (live.empty()) return;
+  const TensorPile pile(live);
+  finding.stack_label = "the pool grew most";
+  finding.related.push_back({text("{} of it was still in {}, the largest part made", size_text(pile.bytes),
+                                  count_text(pile.count, item_of(framework))),
+                             pile.largest.stack});
+  finding.details["tensor_bytes"] = pile.bytes;
 }
 
 void lower_to_note(Finding& finding, std::string why) {
@@ -109,6 +126,7 @@ std::optional<Finding> kept_by_design(Library framework, const std::vector<CallS
     finding.details["by_library"].push_back({{"library", name_of(owner)}, {"kind", what}, {"bytes", bytes}});
   }
   finding.notes.push_back(join(shares, ", "));
+  point_at_tensors(finding, framework, snapshot);
   return finding;
 }
 

@@ -2,18 +2,12 @@
 
 #include <algorithm>
 
+#include "core/rules/pool_use.h"
 #include "core/rules/state_rules.h"
 #include "core/rules/wording.h"
 
 namespace cudawatch::rules {
 namespace {
-
-struct Verdict {
-  std::string_view name;
-  uint64_t weight = 0;  // the bytes it accounts for
-  std::string why;
-  std::string hint;
-};
 
 uint64_t shortfall_of(const DeviceUse& use, uint64_t request) {
   const uint64_t needed = round_up(request, 2 * MiB);
@@ -21,7 +15,7 @@ uint64_t shortfall_of(const DeviceUse& use, uint64_t request) {
 }
 
 // One loop may leak from several lines, so all that is rising counts together.
-std::optional<Verdict> leak_among(const std::vector<CallPathUsage>& paths, uint64_t shortfall) {
+std::optional<Cause> leak_among(const std::vector<CallPathUsage>& paths, uint64_t shortfall) {
   CallPathUsage sum;
   size_t sites = 0;
   for (const CallPathUsage& path : paths) {
@@ -33,7 +27,7 @@ std::optional<Verdict> leak_among(const std::vector<CallPathUsage>& paths, uint6
     sum.rising_count += path.rising_count;
   }
   if (sum.rising_bytes < std::max(shortfall, least_growth_bytes) || sum.rising_count < least_growth_count) return {};
-  return Verdict{
+  return Cause{
       "leak", sum.rising_bytes,
       text("{} still rising, with {} in {}", sites == 1 ? "one call site is" : text("{} call sites are", sites),
            size_text(sum.bytes), count_text(sum.count, "allocation")),
@@ -42,27 +36,35 @@ std::optional<Verdict> leak_among(const std::vector<CallPathUsage>& paths, uint6
 
 // A library's plans can be so large that the card is full before there is a trend. The call that failed may be the
 // third of its kind.
-std::optional<Verdict> leaked_plans(const std::vector<CallPathUsage>& paths, uint64_t shortfall, uint64_t failed_path) {
+std::optional<Cause> leaked_plans(const std::vector<CallPathUsage>& paths, uint64_t shortfall, uint64_t failed_path) {
   for (const CallPathUsage& path : paths) {
     const uint64_t repeats = path.kept_repeats + (path.call_path == failed_path ? 1 : 0);
     if (!is_nvidia_library(path.owner) || repeats < 3 || path.bytes < std::max(shortfall, least_growth_bytes)) continue;
-    return Verdict{"leak", path.bytes,
-                   text("one call site has had {} allocate {} times, {} in all, and has released none",
-                        name_of(path.owner), path.kept_repeats, size_text(path.bytes)),
-                   growth_hint(path.owner, path.kind)};
+    return Cause{"leak", path.bytes,
+                 text("one call site has had {} allocate {} times, {} in all, and has released none",
+                      name_of(path.owner), path.kept_repeats, size_text(path.bytes)),
+                 growth_hint(path.owner, path.kind)};
   }
   return std::nullopt;
 }
 
+// What leaks also leaves gaps, so a leak comes first.
+void add_causes_in(const PoolUse& pool, Library requester, uint64_t request, uint64_t shortfall,
+                   std::vector<Cause>& causes) {
+  std::optional<Cause> cause = leak_in(pool, shortfall);
+  if (!cause)
+    cause = requester == pool.framework ? fragmentation_in(pool, request, shortfall) : idle_memory_in(pool, shortfall);
+  if (cause) causes.push_back(std::move(*cause));
+}
+
 // Of the causes that would alone have let the request through, the largest.
-Verdict verdict_on(const DeviceUse& use, uint64_t request, const std::vector<CallPathUsage>& paths,
-                   uint64_t failed_path) {
-  const std::string_view too_large = "too large for this card";
+Cause verdict_on(const DeviceUse& use, uint64_t request, const std::vector<CallPathUsage>& paths,
+                 const Origin& requester) {
   if (request > use.total_bytes) {
     return {too_large, 0, text("the whole device has {}", size_text(use.total_bytes)),
             "check how the size is computed; otherwise work in pieces, or use a larger card"};
   }
-  std::vector<Verdict> causes;
+  std::vector<Cause> causes;
   const uint64_t shortfall = shortfall_of(use, request);
   const uint64_t others = use.others_bytes.value_or(0);
   if (others >= shortfall) {
@@ -80,19 +82,25 @@ Verdict verdict_on(const DeviceUse& use, uint64_t request, const std::vector<Cal
                       text("probably, since {} is not this process's allocations", size_text(hidden)),
                       std::string(find_the_holder(use))});
   }
-  if (auto leak = leak_among(paths, shortfall); leak || (leak = leaked_plans(paths, shortfall, failed_path))) {
+  if (auto leak = leak_among(paths, shortfall); leak || (leak = leaked_plans(paths, shortfall, requester.call_path))) {
     causes.push_back(std::move(*leak));
   }
-  if (!causes.empty()) {
-    return *std::max_element(causes.begin(), causes.end(), [](auto& a, auto& b) { return a.weight < b.weight; });
-  }
+  const std::optional<PoolUse>& pool = use.breakdown.pool;
+  if (pool) add_causes_in(*pool, requester.owner, request, shortfall, causes);
+  if (!causes.empty()) return *std::ranges::max_element(causes, {}, &Cause::weight);
   const uint64_t live = use.breakdown.live_on_device();
   if (live < shortfall) {
     return {too_large, 0, text("it would not fit even without the {} that this process holds", size_text(live)),
             "work in smaller pieces, or use a larger card"};
   }
+  if (pool && pool->allocated_bytes >= live / 2) return step_too_large(*pool);
   return {too_large, 0, text("this process already holds {}", size_text(live)),
           "free what is no longer needed, work in smaller pieces, or use a larger card"};
+}
+
+std::string advice_on_unseen_pools(const std::vector<CallPathUsage>& paths, Library caller, Kind kind) {
+  if (const std::string pool = pool_hint(paths); !pool.empty()) return "; " + pool;
+  return is_framework(caller) ? text("; for {}, {}", holder_name(caller), pool_remedy(caller, kind)) : "";
 }
 
 // An unsigned 32-bit count that went below zero, times an element's size.
@@ -132,22 +140,70 @@ Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const
     return finding;
   }
   const std::vector<CallPathUsage> paths = usage_by_call_path(use.breakdown, stacks);
-  const Verdict verdict = verdict_on(use, request, paths, stacks.origin(call.stack).call_path);
+  const Cause verdict = verdict_on(use, request, paths, stacks.origin(call.stack));
   const Library caller = stacks.origin(call.stack).owner;
   finding.message =
       text("{}{} could not get {}, with {} free: {}", call.api,
            caller == Library::program ? "" : " for " + holder_name(caller),
            request != 0 ? size_text(request) : "the memory it needs", size_text(use.free_bytes), verdict.name);
   finding.hint = verdict.hint;
-  if (const std::string pool = pool_hint(paths); !pool.empty()) {
-    finding.hint += "; " + pool;
-  } else if (is_framework(caller)) {
-    finding.hint += text("; for {}, {}", holder_name(caller), pool_remedy(caller, kind));
-  }
-  finding.details["verdict"] = verdict.name;
-  add_memory_breakdown(finding, use, paths);
+  if (!use.breakdown.pool && request <= use.total_bytes) finding.hint += advice_on_unseen_pools(paths, caller, kind);
+  add_memory_breakdown(finding, use, paths, stacks);
   if (std::string note = wrap_note(request); !note.empty()) finding.notes.push_back(std::move(note));
-  finding.notes.push_back(text("verdict: {}; {}", verdict.name, verdict.why));
+  add_verdict(finding, verdict);
+  return finding;
+}
+
+Finding refused_by_pool(Library framework, uint64_t request, StackId stack, const std::optional<PoolUse>& pool,
+                        const StackTable& stacks) {
+  const std::string_view limit = framework == Library::pytorch ? "torch.cuda.set_per_process_memory_fraction"
+                                                               : "CUPY_GPU_MEMORY_LIMIT or the pool's set_limit";
+  Finding finding = make_finding(Rule::out_of_memory, {});
+  finding.topic = "pool limit";
+  finding.stack = stack;
+  finding.stack_label = "requested";
+  finding.details = {{"request_bytes", request}, {"library", name_of(framework)}};
+  std::vector<Cause> causes;
+  const bool is_its = pool && pool->framework == framework;
+  if (is_its) {
+    add_pool_breakdown(finding, *pool, stacks);
+    add_causes_in(*pool, framework, request, request, causes);
+  }
+  causes.push_back(
+      {"over the pool's limit", 0,
+       text("{}s hold {}, and no CUDA call failed", item_of(framework), size_text(is_its ? pool->allocated_bytes : 0)),
+       text("raise the limit that {} gave, or make the step smaller", limit)});
+  finding.message =
+      text("{} refused {}, to stay within {}: {}", name_of(framework), size_text(request), limit, causes.front().name);
+  finding.hint = causes.front().hint;
+  add_verdict(finding, causes.front());
+  return finding;
+}
+
+Finding uncaught_out_of_memory(const UncaughtOutOfMemory& error) {
+  const std::string request =
+      error.request_bytes != 0 ? size_text(error.request_bytes) : "the memory that was asked for";
+  Finding finding =
+      make_finding(Rule::out_of_memory, text("{} could not give {}", holder_name(error.framework), request));
+  finding.topic = "pool limit";
+  finding.stack = error.stack;
+  finding.stack_label = "raised";
+  finding.details = {{"library", name_of(error.framework)}, {"exception", error.exception}};
+  if (error.request_bytes != 0) finding.details["request_bytes"] = error.request_bytes;
+  finding.notes.push_back(text("the program ended with {}", clipped(error.exception, 200)));
+  if (error.framework != Library::jax) {
+    finding.hint =
+        "no CUDA call failed, so look for a limit on the pool, such as torch.cuda.set_per_process_memory_fraction";
+    return finding;
+  }
+  if (error.limit_bytes != 0) {
+    finding.message += text(", with {} of its {} in use", size_text(error.used_bytes), size_text(error.limit_bytes));
+    finding.notes.emplace_back("XLA_PYTHON_CLIENT_MEM_FRACTION sets the pool's share of the device");
+    finding.details["pool"] = {{"library", name_of(error.framework)},
+                               {"limit_bytes", error.limit_bytes},
+                               {"allocated_bytes", error.used_bytes}};
+  }
+  finding.hint = "to see which lines made the arrays that fill it, rerun with XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async";
   return finding;
 }
 

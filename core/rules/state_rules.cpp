@@ -7,6 +7,8 @@
 #include "core/rules/call_site_allocations.h"
 #include "core/rules/fragmentation.h"
 #include "core/rules/handled_failures.h"
+#include "core/rules/tensor_findings.h"
+#include "core/rules/tensor_pile.h"
 
 namespace cudawatch {
 namespace rules {
@@ -80,17 +82,20 @@ void add_fragmentation_at_exit(const Snapshot& snapshot, const OriginOf& origin,
 
 std::vector<Finding> own_findings(const Snapshot& snapshot, const OriginOf& origin) {
   std::vector<Finding> findings = snapshot.findings;
-  for (Finding& finding : findings) rules::excuse_if_handled(finding, snapshot, origin);
+  for (Finding& finding : findings) {
+    if (const Keeper* keeper = rules::keeper_of(finding.leaking, snapshot)) rules::add_keeper(finding, *keeper);
+    rules::excuse_if_handled(finding, snapshot, origin);
+  }
   return findings;
 }
 
 }  // namespace
 
 std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& origin) {
-  std::vector<Finding> findings;
   const bool gave_up = snapshot.exit_status != 0 &&
                        std::ranges::count(own_findings(snapshot, origin), Severity::error, &Finding::severity) > 0;
   const bool exited = snapshot.ending == Ending::exited && !snapshot.incomplete;
+  std::vector<Finding> findings = rules::tensor_findings(snapshot, origin, exited && !gave_up);
   std::map<Library, std::vector<rules::CallSiteAllocations>> by_framework;
   for (const rules::CallSiteAllocations& group : groups_of(snapshot, origin)) {
     if (std::optional<Finding> growing = rules::growth(group, snapshot)) {

@@ -31,7 +31,8 @@ std::optional<Finding> launch_after_free(const Launch& launch, const FreedPointe
   // In libraries' structs, padding and spare fields hold whatever was on the stack. Generated kernels, such as
   // Triton's and CuPy's, have no signature and no structs.
   const Library owner = stacks.origin(launch.stack).owner;
-  const bool may_be_generated = !launch.kernel->symbol.starts_with("_Z") && is_framework(owner);
+  const bool may_be_generated =
+      !launch.kernel->symbol.starts_with("_Z") && (is_framework(owner) || owner == Library::triton);
   if (owner != Library::program && !(is_pointer && (is_typed || may_be_generated))) return std::nullopt;
 
   Finding finding = about_launch(Rule::use_after_free, launch);
@@ -65,6 +66,35 @@ std::optional<Finding> launch_after_free(const Launch& launch, const FreedPointe
     doubt(Severity::note,
           "the address is also the end of a live buffer that the kernel was given, so it may be an end pointer");
   }
+  return finding;
+}
+
+Finding replay_after_free(const Graph::Node& node, const Graph::TensorUse& use, size_t others, StackId graph_stack) {
+  const Buffer& tensor = use.tensor->buffer;
+  const std::string_view item = item_of(tensor.owner);
+  Finding finding = about_launch(Rule::use_after_free, node.launch);
+  finding.severity = Severity::warning;
+  finding.certain = false;
+  finding.topic = "tensor in a graph";
+  finding.message =
+      text("a graph replays {} on {} that was freed after its capture, and whose memory may now be another's",
+           short_name(finding.kernel), buffer_text(tensor));
+  finding.stack = graph_stack;
+  finding.stack_label = "the graph was launched";
+  finding.label_has_shape = false;
+  finding.related.push_back({"the kernel was put in the graph", node.launch.stack});
+  if (const StackId freed = use.tensor->freed_at; freed != StackId::none)
+    finding.related.push_back({text("the {} was freed", item), freed});
+  add_history(finding, tensor, text("the {}", item));
+  finding.notes.push_back(
+      use.whole_argument ? text("it is argument {}", use.argument + 1)
+                         : text("it is inside the struct that is argument {}, and the kernel may not use that field",
+                                use.argument + 1));
+  if (others > 0)
+    finding.notes.push_back(text("the graph also uses {} that were freed", count_text(others, text("more {}", item))));
+  finding.hint =
+      text("a graph keeps the addresses that it was captured with; keep the {}, and copy new data into it", item);
+  finding.details.update({{"argument", use.argument + 1}, {"buffer_bytes", tensor.bytes}});
   return finding;
 }
 

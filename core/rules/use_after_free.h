@@ -20,4 +20,7 @@ std::optional<Finding> launch_after_free(const Launch& launch, const FreedPointe
                                          std::optional<StackId> graph_stack, const Memory& memory,
                                          const StackTable& stacks);
 
+// For a tensor, whose memory the pool keeps mapped. `others` of the graph's have been freed too.
+Finding replay_after_free(const Graph::Node& node, const Graph::TensorUse& use, size_t others, StackId graph_stack);
+
 }  // namespace cudawatch::rules

@@ -70,6 +70,10 @@ Finding about_call(Rule rule, const FailedCall& call, std::string message, std::
 }
 
 std::string buffer_text(const Buffer& buffer) {
+  if (buffer.kind == Kind::tensor) {
+    const std::string_view item = item_of(buffer.owner);
+    return text("{} {} of {}", item.starts_with('a') ? "an" : "a", item, size_text(buffer.bytes));
+  }
   const std::string kind = buffer.kind == Kind::plain ? "" : text("{} ", name_of(buffer.kind));
   return text("a {}buffer of {}", kind, size_text(buffer.bytes));
 }
@@ -106,7 +110,14 @@ void add_history(Finding& finding, const Buffer& buffer, std::string_view subjec
     const char* how = buffer.release.with_context ? " when its context was reset or destroyed" : "";
     finding.related.push_back({text("{} was freed{}", subject, how), buffer.release.stack});
   }
-  finding.related.push_back({text("{} was allocated", subject), buffer.stack});
+  finding.related.push_back(allocation_of(buffer, subject));
+}
+
+RelatedStack allocation_of(const Buffer& buffer, std::string_view subject) {
+  const bool holds_many =
+      is_framework(buffer.owner) && (buffer.kind == Kind::plain || buffer.kind == Kind::virtual_memory);
+  return {text("{}{} was allocated", holds_many ? text("{}'s block that holds ", name_of(buffer.owner)) : "", subject),
+          buffer.stack};
 }
 
 }  // namespace rules

@@ -24,6 +24,9 @@ std::string growth_hint(Library owner, Kind kind);
 // How to give back memory that is no framework's.
 std::string_view release_hint(Library owner, Kind kind);
 
+// "argument 1 was allocated", unless the buffer is only a block of a pool.
+RelatedStack allocation_of(const Buffer& buffer, std::string_view subject);
+
 // Adds where the buffer was freed, if it was, and allocated.
 void add_history(Finding& finding, const Buffer& buffer, std::string_view subject = "the buffer");
 

@@ -75,6 +75,24 @@ const DeviceFrame* DeviceFault::site() const {
   return innermost;
 }
 
+std::vector<WarpsAt> parse_triggered_dump(std::string_view bytes) {
+  constexpr size_t most_instructions = 32;
+  const ElfView dump(bytes);
+  check_structure(dump, bytes.size());
+  const DeviceCode code(dump);
+  std::vector<WarpsAt> places;
+  for (const auto& [state, count] : standing_warps_of(dump, most_instructions)) {
+    DeviceFault place{
+        .kernels = kernels_of(state, code), .offset = state.pc, .frames = frames_of(stack_at_fault(state, code), code)};
+    if (const DeviceFunction* function = code.innermost_at(state.pc)) {
+      place.function = source_symbol(*function);
+      place.offset -= function->start;
+    }
+    places.push_back({std::move(place), count});
+  }
+  return places;
+}
+
 std::optional<DeviceFault> parse_core_dump(std::string_view bytes) {
   const ElfView dump(bytes);
   check_structure(dump, bytes.size());

@@ -28,4 +28,12 @@ struct DeviceFault {
 // Empty if the dump records no fault. Throws DumpError if it is truncated, corrupt, unknown or names no kernel.
 std::optional<DeviceFault> parse_core_dump(std::string_view bytes);
 
+struct WarpsAt {
+  DeviceFault place;  // it has no exception
+  uint64_t warps = 0;
+};
+
+// Where the warps stand in a dump that was asked for, by instruction, commonest first. Throws DumpError.
+std::vector<WarpsAt> parse_triggered_dump(std::string_view bytes);
+
 }  // namespace cudawatch

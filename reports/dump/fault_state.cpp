@@ -1,6 +1,8 @@
 #include "reports/dump/fault_state.h"
 
 #include <bit>
+#include <map>
+#include <span>
 
 #include "core/text.h"
 #include "reports/dump/layout.h"
@@ -36,6 +38,21 @@ class Tables {
       if (const Warp warp = warp_of(i); warp.evidence > best.evidence) best = warp;
     }
     return best;
+  }
+
+  // One warp for each instruction at which some stand, with how many do.
+  std::vector<std::pair<Warp, uint64_t>> warps_by_instruction() const {
+    std::map<uint64_t, std::pair<Warp, uint64_t>> by_pc;
+    for (size_t i = 0; i < dump_.sections().size(); ++i) {
+      if (dump_.sections().at(i).sh_type != lane_table) continue;
+      Warp warp = warp_of(i);
+      warp.evidence = Evidence::none;
+      if (warp.lanes_section != 0) ++by_pc.try_emplace(warp.lane.pc, warp, 0).first->second.second;
+    }
+    std::vector<std::pair<Warp, uint64_t>> all;
+    all.reserve(by_pc.size());
+    for (const auto& entry : by_pc) all.push_back(entry.second);
+    return all;
   }
 
   // One with an exception, and if possible its address.
@@ -135,6 +152,16 @@ class Tables {
 };
 
 }  // namespace
+
+std::vector<StandingWarps> standing_warps_of(const ElfView& dump, size_t most) {
+  const Tables tables(dump);
+  std::vector<std::pair<Warp, uint64_t>> warps = tables.warps_by_instruction();
+  std::ranges::stable_sort(warps, std::greater(), &std::pair<Warp, uint64_t>::second);
+  std::vector<StandingWarps> standing;
+  for (const auto& [warp, count] : std::span(warps).first(std::min(warps.size(), most)))
+    standing.push_back({tables.state_of(warp), count});
+  return standing;
+}
 
 std::optional<FaultState> fault_state_of(const ElfView& dump) {
   const Tables tables(dump);

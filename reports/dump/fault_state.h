@@ -32,4 +32,12 @@ struct FaultState {
 // Empty if the dump records no fault. Throws DumpError.
 std::optional<FaultState> fault_state_of(const ElfView& dump);
 
+struct StandingWarps {
+  FaultState state;  // of one of them
+  uint64_t count = 0;
+};
+
+// Where the warps stand in a dump that was asked for: the `most` commonest instructions, commonest first.
+std::vector<StandingWarps> standing_warps_of(const ElfView& dump, size_t most);
+
 }  // namespace cudawatch

@@ -8,6 +8,7 @@
 #include "core/rules/rerun.h"
 #include "core/text.h"
 #include "reports/dump/launches.h"
+#include "reports/dump/stuck_warps.h"
 #include "reports/dump/wording.h"
 
 namespace cudawatch {
@@ -104,7 +105,9 @@ void refine_with_file(Snapshot& snapshot, const std::filesystem::path& folder) {
 
 void refine_with_dump(Snapshot& snapshot, std::string_view dump_bytes) {
   try {
-    if (const std::optional<DeviceFault> fault = parse_core_dump(dump_bytes)) {
+    if (Finding* hang = suspects_in(snapshot); hang != nullptr && hang->rule == Rule::hang) {
+      add_stuck_warps(*hang, parse_triggered_dump(dump_bytes));
+    } else if (const std::optional<DeviceFault> fault = parse_core_dump(dump_bytes)) {
       apply(snapshot, *fault);
     } else {
       keep_suspects(suspects_in(snapshot), "records no fault");

@@ -143,6 +143,13 @@ class JsonReport : JsonWriter {
     value("cupti", process.saw_cupti);
     value("incomplete", process.incomplete);
     objects("contexts", process.contexts, [&](const ContextReport& context) { write_context(context); });
+    objects("threads", process.threads, [&](const CallReport& call) {
+      value("id", call.thread);
+      value("api", call.api);
+      value("inside", call.is_inside);
+      value("time_ns", call.from_ns);
+      write_stack_id(call.stack);
+    });
   }
 
   void write_usage(std::string_view key, const Usage& usage, uint64_t time_ns) {
@@ -191,6 +198,26 @@ class JsonReport : JsonWriter {
       write_stack_id(allocation.stack);
     });
     value("live_allocations_left_out", context.allocations.left_out());
+    objects("streams", context.streams, [&](const StreamReport& stream) { write_stream(stream); });
+    if (record.followed_pools == 0) return;
+    object("tensors", [&] {
+      value("count", record.tensors);
+      value("live_bytes", record.tensor_bytes);
+      value("peak_bytes", record.peak_tensor_bytes);
+      objects("sites", context.tensor_sites.items, [&](const SiteReport& site) { write_site(site); });
+      value("sites_left_out", context.tensor_sites.left_out());
+    });
+  }
+
+  void write_stream(const StreamReport& stream) {
+    value("number", stream.record.number);
+    value("default", stream.record.is_default != 0);
+    value("state", name_of(stream.record.state));
+    if (stream.record.state == StreamState::idle) return;
+    value("work", stream.work);
+    value("running_ns", stream.record.running_ns);
+    value("unfinished", stream.record.unfinished);
+    write_stack_id(stream.stack);
   }
 
   void write_site(const SiteReport& site) {

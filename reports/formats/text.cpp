@@ -13,6 +13,8 @@ namespace {
 constexpr size_t max_printed_findings = 100;
 constexpr size_t max_processes = 8;
 constexpr size_t max_contexts = 8;
+constexpr size_t max_threads = 4;
+constexpr size_t max_streams = 8;
 constexpr size_t max_kernels = 5;
 constexpr size_t max_configurations = 2;
 
@@ -112,6 +114,10 @@ class TextWriter {
     for (const ContextReport* context : chosen(process.contexts, max_contexts, peak_of))
       write_context(process, *context);
     more("  ", process.contexts.size(), max_contexts, "context", "contexts");
+    if (process.ending == Ending::exited) return;
+    for (const CallReport& call : std::span(process.threads).first(std::min(process.threads.size(), max_threads))) {
+      line(text("  thread {}: {}", call.thread, call_text(call)));
+    }
   }
 
   void write_context(const ProcessReport& process, const ContextReport& context) {
@@ -132,6 +138,12 @@ class TextWriter {
     constexpr std::array ends{"now", "at exit", "at the end"};
     const std::string_view end = ends.at(static_cast<size_t>(process.ending));
     if (record.allocations > 0) line(text("    {:<12}{}", end, usage_text(record.now)));
+    if (!context.tensor_sites.items.empty()) {
+      const SiteReport& largest = *std::ranges::max_element(context.tensor_sites.items, {}, &SiteReport::bytes_at_peak);
+      line(text("    in pools    {}, {} at most, of which {} from {}",
+                count_text(record.tensors, item_of(largest.owner)), size_text(record.peak_tensor_bytes),
+                size_text(largest.bytes_at_peak), site_text(*largest.stack)));
+    }
 
     std::string launches = count_text(record.launches, "launch", "launches");
     if (context.kernels.total > 0) launches += " of " + count_text(context.kernels.total, "kernel");
@@ -141,6 +153,12 @@ class TextWriter {
     const std::vector<KernelReport>& kernels = context.kernels.items;
     for (size_t i = 0; i < std::min(kernels.size(), max_kernels); ++i) write_kernel(kernels[i]);
     more("      ", context.kernels.total, max_kernels, "kernel", "kernels");
+    size_t busy = 0;
+    for (const StreamReport& stream : context.streams) {
+      const bool is_known = stream.record.state == StreamState::running || stream.record.state == StreamState::queued;
+      if (is_known && process.ending != Ending::exited && busy++ < max_streams) line("    " + stream_text(stream));
+    }
+    more("    ", busy, max_streams, "busy stream", "busy streams");
   }
 
   void write_kernel(const KernelReport& kernel) {

@@ -7,6 +7,7 @@
 
 #include "core/kernel_name.h"
 #include "core/text.h"
+#include "reports/model_frames.h"
 
 namespace cudawatch {
 namespace {
@@ -23,18 +24,6 @@ std::string listed(std::vector<std::string> items, std::string_view separator) {
     items.push_back(text("and {} more", more));
   }
   return join(items, separator);
-}
-
-// "0-3, 7".
-std::string ranges_text(const std::set<int64_t>& numbers) {
-  std::vector<std::string> ranges;
-  for (auto next = numbers.begin(); next != numbers.end();) {
-    const int64_t first = *next;
-    int64_t last = first;
-    while (++next != numbers.end() && *next == last + 1) ++last;
-    ranges.push_back(first == last ? text("{}", first) : text("{}-{}", first, last));
-  }
-  return listed(ranges, ", ");
 }
 
 // "ranks 0-7 on node1; pid 12 on node2".
@@ -89,13 +78,6 @@ std::vector<std::string> modules_without_lines(const Report& report) {
   return {modules.begin(), modules.end()};
 }
 
-std::string duration_text(uint64_t ns) {
-  const double seconds = static_cast<double>(ns) / 1e9;
-  if (seconds < 1) return text("{:.1f} ms", seconds * 1e3);
-  if (seconds < 600) return text("{:.2f} s", seconds);
-  return seconds < 7200 ? text("{:.0f} min", seconds / 60) : text("{:.1f} h", seconds / 3600);
-}
-
 std::string offset_text(const Place& place) {
   return place.module.empty() ? "generated code" : text("{}+{:#x}", base_name(place.module), place.address);
 }
@@ -106,6 +88,17 @@ std::string frame_text(const Place& place) {
 }
 
 }  // namespace
+
+std::string ranges_text(const std::set<int64_t>& numbers) {
+  std::vector<std::string> ranges;
+  for (auto next = numbers.begin(); next != numbers.end();) {
+    const int64_t first = *next;
+    int64_t last = first;
+    while (++next != numbers.end() && *next == last + 1) ++last;
+    ranges.push_back(first == last ? text("{}", first) : text("{}-{}", first, last));
+  }
+  return listed(ranges, ", ");
+}
 
 std::string place_text(const Place& place) {
   const std::string function = short_name(place.function);
@@ -122,8 +115,36 @@ std::string site_text(const CallStack& stack) {
   if (const std::string step = backward_step(*stack.site()); !step.empty()) return step + " in PyTorch's backward pass";
   std::string site = place_text(*stack.site());
   if (const Place* caller = stack.inlined_into()) site += ", called from " + place_text(*caller);
-  if (const std::string via = stack.via(); !via.empty()) site += ", via " + via;
+  if (const std::string op = op_of(stack); !op.empty()) {
+    site += ", by " + op;
+  } else if (const std::string via = stack.via(); !via.empty()) {
+    site += ", via " + via;
+  }
+  if (const Place* layer = layer_of(stack)) site += text(" ({})", place_text(*layer));
   return site;
+}
+
+std::string stream_text(const StreamReport& stream) {
+  const StreamRecord& record = stream.record;
+  const std::string name = record.is_default != 0 ? "default stream" : text("stream {}", record.number);
+  const std::string work = text("{}, launched at {}", stream.work, site_text(*stream.stack));
+  const std::string more = record.unfinished > 1 ? text("; {} more queued", record.unfinished - 1) : "";
+  switch (record.state) {
+    case StreamState::idle:
+      return name + ": idle";
+    case StreamState::running:
+      return text("{}: {} in {}{}", name, duration_text(record.running_ns), work, more);
+    case StreamState::queued:
+      return text("{}: waits for another stream before {}{}", name, work, more);
+    default:
+      return text("{}: no progress marks since {}", name, work);
+  }
+}
+
+std::string call_text(const CallReport& call) {
+  const std::string length = duration_text(call.to_ns - std::min(call.to_ns, call.from_ns));
+  const std::string what = text("{} at {}", call.api, site_text(*call.stack));
+  return call.is_inside ? text("{} in {}", length, what) : text("{} since {}", length, what);
 }
 
 std::string tag_text(const Finding& finding) {

@@ -1,5 +1,6 @@
 #pragma once
 // The sentences that several formats share.
+#include <set>
 #include <string>
 #include <vector>
 
@@ -54,5 +55,14 @@ std::string device_text(const ContextReport& context);
 
 // "2025-01-31T12:00:00Z".
 std::string time_text(uint64_t unix_ns);
+
+// "0-3, 7".
+std::string ranges_text(const std::set<int64_t>& numbers);
+
+// "stream 2: 3.10 s in scale, launched at app.cu:9 in main; 4 more queued".
+std::string stream_text(const StreamReport& stream);
+
+// "3.10 s in cudaDeviceSynchronize at app.cu:10 in main", or "since" if it has returned.
+std::string call_text(const CallReport& call);
 
 }  // namespace cudawatch

@@ -67,7 +67,7 @@ bool Dumps::start_watching(int file) {
     ready->set_value();
     if (!wait_for_writer(file, leased)) return;
     is_dumping_ = true;
-    faults_.report_dumped();
+    if (!is_triggered_) faults_.report_dumped();
     fcntl(file, F_SETLEASE, F_UNLCK);
   });
   if (started) is_ready.wait();
@@ -77,7 +77,8 @@ bool Dumps::start_watching(int file) {
 // Empty, or why there will be no dump.
 std::string Dumps::enable() {
   if (path_.find('%') != std::string::npos) return "the driver would expand the % in the output folder's name";
-  const int file = above_standard_streams(open(path_.c_str(), O_RDONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600));
+  const int file =
+      above_standard_streams(open(path_.c_str(), O_RDONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (file < 0) return "its file could not be created: " + std::generic_category().message(errno);
   size_t size = path_.size() + 1;
   CUresult result = CUDA_ERROR_OPERATING_SYSTEM;
@@ -93,10 +94,35 @@ std::string Dumps::enable() {
   return "the driver answered " + error_name(result);
 }
 
-void Dumps::start(const std::string& folder, const std::string& file) {
+// The driver makes the pipe.
+void Dumps::enable_trigger() {
+  std::string pipe = path_ + ".pipe";
+  size_t size = pipe.size() + 1;
+  CUresult result = driver.cuCoredumpSetAttributeGlobal(CU_COREDUMP_PIPE, pipe.data(), &size);
+  if (result == CUDA_SUCCESS) result = set_everywhere(CU_COREDUMP_ENABLE_USER_TRIGGER, true);
+  if (result == CUDA_SUCCESS) {
+    pipe_ = std::move(pipe);
+  } else {
+    findings_.note_coverage(topics::dump,
+                            "a hang will not be dumped, because the driver answered " + error_name(result));
+  }
+}
+
+void Dumps::trigger() {
+  if (pipe_.empty()) return;
+  is_triggered_ = true;
+  const Descriptor pipe(open(pipe_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+  const bool has_asked = pipe && write_all(pipe.get(), "1\n");
+  unlink(pipe_.c_str());
+  for (auto waited = 0ms; has_asked && waited < (is_dumping_ ? 60s : 5s); waited += 10ms)
+    std::this_thread::sleep_for(10ms);
+}
+
+void Dumps::start(const std::string& folder, const std::string& file, bool may_trigger) {
   path_ = folder + "/" + file;
   const std::string problem = folder.empty() ? "there is no output folder" : enable();
   is_on_ = problem.empty();
+  if (is_on_ && may_trigger) enable_trigger();
   if (is_on_) return;
   findings_.note_coverage(topics::dump, "--blame dump was turned off, because " + problem,
                           "a fault is blamed from progress marks instead");
@@ -125,6 +151,7 @@ void Dumps::await() {
 
 void Dumps::stop() {
   if (is_on_ && !is_dumping_) unlink(path_.c_str());
+  if (!pipe_.empty()) unlink(pipe_.c_str());
 }
 
 }  // namespace cudawatch

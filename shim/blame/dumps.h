@@ -12,7 +12,10 @@ class Dumps {
       : findings_(findings), registry_(registry), faults_(faults) {}
 
   // Call it once, right after cuInit has succeeded.
-  void start(const std::string& folder, const std::string& file);
+  void start(const std::string& folder, const std::string& file, bool may_trigger);
+
+  // Asks for a dump of whatever is running, and waits for the driver to end the program. Returns if that does not come.
+  void trigger();
 
   // With CUPTI subscribed, a dump hangs; and turning dumps off in a live context makes its next kernel fail to load. So
   // a profiler has to be refused, which this notes.
@@ -27,12 +30,15 @@ class Dumps {
 
  private:
   std::string enable();
+  void enable_trigger();
   bool start_watching(int file);
 
   FindingLog& findings_;
   const Registry& registry_;
   Faults& faults_;
   std::string path_;
+  std::string pipe_;  // empty unless a dump can be triggered
+  std::atomic<bool> is_triggered_ = false;
   std::atomic<bool> is_on_ = false;
   std::atomic<bool> is_dumping_ = false;
 };

@@ -126,8 +126,31 @@ void Marks::settle(CUstream handle) {
 }
 
 // It may be joining a capture.
-void Marks::before(Call&, const event::Wait& wait) {
-  if (captures_.any()) settle(wait.stream);
+Marks::When Marks::before(Call& call, event::Wait& wait) {
+  if (!wait.is_in_order && captures_.any()) settle(wait.stream);
+  return before(call, static_cast<event::Enqueue&>(wait));
+}
+
+// A thread that holds the stream's lock is launching, and will settle it.
+void Marks::settle_before_wait(Call& call, CUstream handle) {
+  if (!has_deferred_.load(std::memory_order_relaxed) || !call.is_wrapped()) return;
+  const StreamRef& place = call.place(handle);
+  if (place.stream == nullptr || place.stream->find<OfStream>() == nullptr) return;
+  if (const std::unique_lock lock(place.stream->order, std::try_to_lock); lock)
+    settle(place.context->get<OfContext>(), *place.stream);
+}
+
+void Marks::before(Call& call, const event::SynchronizeContext&) {
+  LiveContext* context =
+      has_deferred_.load(std::memory_order_relaxed) && call.is_wrapped() ? call.known_context() : nullptr;
+  if (context == nullptr) return;
+  for (const auto& position : context->positions()) {
+    Stream& stream = *position.first;
+    const std::unique_lock lock(stream.order, std::try_to_lock);
+    // That handle would mean this thread's stream.
+    if (lock && stream.find<OfStream>() != nullptr && stream.get<OfStream>().owed != CU_STREAM_PER_THREAD)
+      settle(context->get<OfContext>(), stream);
+  }
 }
 
 void Marks::settle_thinned_streams(LiveContext& context, const Stream& own) {
@@ -144,7 +167,7 @@ void Marks::settle_thinned_streams(LiveContext& context, const Stream& own) {
   }
 }
 
-Marks::When Marks::before(Call& call, event::Submit& submit) {
+Marks::When Marks::before(Call& call, event::Enqueue& submit) {
   if (!submit.is_in_order || !call.is_wrapped()) return When::never;
   Stream& stream = *submit.place->stream;
   auto* context = submit.place->context->find<OfContext>();
@@ -160,8 +183,9 @@ Marks::When Marks::before(Call& call, event::Submit& submit) {
     state.overlaps_launches = true;
     state.owed = nullptr;
   }
-  When when = state.overlaps_launches ? When::before_the_next : When::at_once;
-  if (state.is_crowded(submit.stream, others)) {
+  const bool is_a_wait = submit.work->wait.obstacle != Obstacle::none;
+  When when = state.overlaps_launches && !is_a_wait ? When::before_the_next : When::at_once;
+  if (!is_a_wait && state.is_crowded(submit.stream, others)) {
     if (stream.log.last() % thinned_interval != 0) when = When::when_calm;
   } else if (state.owed != nullptr) {
     settle(*context, stream);
@@ -170,13 +194,14 @@ Marks::When Marks::before(Call& call, event::Submit& submit) {
   return when;
 }
 
-void Marks::after(Call& call, const event::Submit& submit, When when) {
+void Marks::after(Call& call, const event::Enqueue& submit, When when) {
   if (when == When::never) return;
   LiveContext& context = *submit.place->context;
   Stream& stream = *submit.place->stream;
   OfContext& marks = context.get<OfContext>();
   if (call.succeeded()) {
     stream.get<OfStream>().owed = when == When::at_once ? nullptr : submit.stream;
+    if (when != When::at_once && !has_deferred_.load(std::memory_order_relaxed)) has_deferred_ = true;
     if (when == When::when_calm && !marks.has_thinned_streams.load(std::memory_order_relaxed)) {
       marks.has_thinned_streams = true;
     }

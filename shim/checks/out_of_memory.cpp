@@ -30,6 +30,36 @@ void OutOfMemory::after(Call& call, const event::Failure& failure) {
   report(call, contains(call.api(), "Host") ? Kind::pinned : Kind::plain, 0, std::nullopt);
 }
 
+// The pool has given up, whether or not it asked the driver first.
+void OutOfMemory::after(Call& call, const event::RefuseTensor& refusal) {
+  const OfThread last = std::exchange(call.thread.get<OfThread>(), {});
+  const StackTable& stacks = model_.stacks;
+  const std::optional<rules::DeviceUse> use = gauge_.breakdown(call, refusal.device);
+  const LiveContext* current = call.known_context();
+  const auto in_context = [&](Finding finding) {
+    if (current != nullptr && current->device == refusal.device) finding.context = current->model.id;
+    return finding;
+  };
+  if (last.finding != nullptr && stacks.origin(last.call.stack).call_path == stacks.origin(call.stack()).call_path) {
+    // The driver was asked for a block, or for one page of it.
+    if (use && !is_on_host(last.kind))
+      model_.findings.revise(last.finding, in_context(word(last.call, last.kind, refusal.bytes, *use)));
+    return;
+  }
+  const Finding finding = in_context(rules::refused_by_pool(refusal.pool, refusal.bytes, call.stack(),
+                                                            use ? use->breakdown.pool : std::nullopt, stacks));
+  const FindingLog::Handle handle = model_.findings.report_unannounced(finding);
+  if (model_.findings.count_of(handle) > 1) model_.findings.revise(handle, finding);
+  remember(call, handle, 0);
+  retries_.allocation_failed(call, handle, Kind::tensor, refusal.device, 0);
+}
+
+Finding OutOfMemory::word(const FailedCall& failure, Kind kind, uint64_t bytes, const rules::DeviceUse& use) const {
+  Finding finding = rules::out_of_memory(failure, kind, bytes, use, model_.stacks);
+  if (guards_ != nullptr && !is_on_host(kind)) mention_padding(finding, use, bytes, guards_->own_bytes(use.device));
+  return finding;
+}
+
 void OutOfMemory::remember(Call& call, FindingLog::Handle handle, uint64_t bytes) {
   const StackId stack = call.stack();
   const auto last = last_failure_.lock();
@@ -46,8 +76,7 @@ FindingLog::Handle OutOfMemory::examine(Call& call, Kind kind, uint64_t bytes, C
   if (context != nullptr && on_device && bytes <= use->total_bytes && rules::waste_explains(*use, bytes)) {
     fragmentation_.report(*context, rules::When::failure, use->breakdown.usage, failure.stack);
   }
-  Finding finding = rules::out_of_memory(failure, kind, bytes, *use, model_.stacks);
-  if (guards_ != nullptr && on_device) mention_padding(finding, *use, bytes, guards_->own_bytes(device));
+  Finding finding = word(failure, kind, bytes, *use);
   if (context != nullptr) finding.context = context->id;
   finding.time_ns = model_.journal.touch();
   // A framework tries again, or says so itself.
@@ -77,6 +106,7 @@ void OutOfMemory::report(Call& call, Kind kind, uint64_t bytes, std::optional<CU
   if (handle == nullptr && (handle = examine(call, kind, bytes, device, context)) == nullptr) return;
   call.set_explained();
   remember(call, handle, bytes);
+  call.thread.get<OfThread>() = {handle, call.failure(), kind};
   retries_.allocation_failed(call, handle, kind, device, bytes);
 }
 

@@ -23,11 +23,23 @@ class OutOfMemory {
   void after(Call& call, const event::Allocate& allocate);
   void after(Call& call, const event::CreateContext& create) { report(call, Kind::plain, 0, create.device); }
   void after(Call& call, const event::Failure& failure);
+  void after(Call& call, const event::RefuseTensor& refusal);
+  static void after(Call& call, const event::AllocateTensor&) {
+    if (auto* last = call.thread.find<OfThread>()) last->finding = nullptr;
+  }
 
  private:
+  // The latest failure in the driver, until the thread gets a tensor.
+  struct OfThread {
+    FindingLog::Handle finding = nullptr;
+    FailedCall call;
+    Kind kind = Kind::plain;
+  };
+
   // Does nothing unless the call failed for that reason. The device is by default the current one.
   void report(Call& call, Kind kind, uint64_t bytes, std::optional<CUdevice> named);
   FindingLog::Handle examine(Call& call, Kind kind, uint64_t bytes, CUdevice device, Context* context);
+  Finding word(const FailedCall& failure, Kind kind, uint64_t bytes, const rules::DeviceUse& use) const;
   void remember(Call& call, FindingLog::Handle handle, uint64_t bytes);
 
   Model& model_;

@@ -15,6 +15,9 @@ class Retries {
   void launch_failed(Call& call, FindingLog::Handle finding, const Launch* launch, bool was_returned);
 
   void after(Call& call, const event::Allocate& allocate);
+  void after(Call& call, const event::AllocateTensor& allocate) {
+    allocated(call, Kind::tensor, allocate.device.value_or(0), 0);
+  }
   void after(Call& call, const event::Launch& launch) {
     if (launch.accepted && launch.work != nullptr && any_.load(std::memory_order_relaxed))
       launched(call, launch.work->launch);

@@ -43,9 +43,19 @@ void UseAfterFree::before(Call&, const event::Launch& launch) {
 
 void UseAfterFree::before(Call& call, const event::LaunchGraph& launch) {
   if (!launch.follows_frees) return;
+  std::vector<std::pair<const Graph::Node*, const Graph::TensorUse*>> freed_tensors;
   for (const Graph::Node& node : launch.work->graph->nodes) {
-    if (node.enabled) check(node.launch, launch.stream, call.stack());
+    if (!node.enabled) continue;
+    check(node.launch, launch.stream, call.stack());
+    for (const Graph::TensorUse& use : node.tensors) {
+      // Where the pool has given its memory back to the driver, that is the finding.
+      if (use.tensor->is_freed && model_.memory.live_at(use.tensor->buffer.address))
+        freed_tensors.emplace_back(&node, &use);
+    }
   }
+  if (freed_tensors.empty()) return;
+  const auto [node, use] = freed_tensors.front();
+  model_.findings.report(rules::replay_after_free(*node, *use, freed_tensors.size() - 1, call.stack()));
 }
 
 void UseAfterFree::check(const Launch& launch, CUstream stream, std::optional<StackId> graph_stack) {

@@ -48,6 +48,14 @@ event::Launch launch(const cuLaunchKernel_params& p, StreamOf stream);
 event::Launch launch(const cuLaunchCooperativeKernel_params& p, StreamOf stream);
 std::optional<event::Launch> launch(const cuLaunchKernelEx_params& p, StreamOf stream);
 event::Launch launch_with_presets(CUfunction function, int width, int height, CUstream stream);
+inline event::Hold wait_for_value(CUstream stream, uint64_t address, uint64_t value) {
+  return {{stream}, {Obstacle::value, address, value}};
+}
+template <class Function>
+event::Hold call_back(CUstream stream, Function* function) {
+  return {{stream}, {Obstacle::host_callback, reinterpret_cast<uintptr_t>(function)}};
+}
+std::optional<event::Hold> first_wait(const CUstreamBatchMemOpParams* list, unsigned count, CUstream stream);
 std::optional<event::UpdateExecutable> set_any_node(const cuGraphExecNodeSetParams_params& p);
 
 template <class Parameters>

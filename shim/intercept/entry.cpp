@@ -1,6 +1,7 @@
 #include "shim/intercept/entry.h"
 
 #include "core/rules/api_error.h"
+#include "shim/intercept/pool_hooks.h"
 #include "shim/intercept/sources.h"
 #include "shim/platform/errors.h"
 #include "shim/process/lifetime.h"
@@ -60,6 +61,7 @@ CUresult intercept(const Row& row, const void* parameters, Forwarder forwarder) 
       note_success(*watch, *thread, row);
     }
   });
+  hook_cupy_if_wanted(*thread);
   return call && call->has_result() ? call->result() : forwarder();
 }
 

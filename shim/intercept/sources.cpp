@@ -74,7 +74,7 @@ void add_to_environment(const char* name, const std::string& value) {
 
 void start_sources(Watch& watch, bool wrapped) {
   if (watch.options.blame == Blame::dump) {
-    watch.dumps.start(watch.options.output, watch.process.dump_file);
+    watch.dumps.start(watch.options.output, watch.process.dump_file, watch.options.on_hang == OnHang::kill);
     return note_no_cupti(watch, "CUPTI is off, as --blame dump needs");
   }
   if (!watch.options.cupti) return note_no_cupti(watch, "CUPTI is turned off");

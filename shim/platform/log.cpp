@@ -32,11 +32,14 @@ const std::optional<FileId>& first_standard_error() {
 
 [[gnu::constructor]] void note_standard_error() { first_standard_error(); }
 
+std::atomic<int64_t> own_rank = -1;
+
 // One write for each line needs no lock, so a fork cannot leave one held.
 class StandardError final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
   void sink_it_(const spdlog::details::log_msg& message) override {
     const std::string sentence = printable({message.payload.data(), message.payload.size()});
-    print(inert_in_logs(text("cudawatch: {}\n", sentence), plain_escapes));
+    print(inert_in_logs(text("cudawatch: {}{}\n", own_rank >= 0 ? text("rank {}: ", own_rank.load()) : "", sentence),
+                        plain_escapes));
   }
   void flush_() override {}
 };
@@ -56,6 +59,8 @@ void set_level(LogLevel level) {
   if (logger == nullptr) logger = new spdlog::logger("cudawatch", std::make_shared<StandardError>());
   logger.load()->set_level(levels[static_cast<size_t>(level)]);
 }
+
+void set_rank(std::optional<int64_t> rank) { own_rank = rank.value_or(-1); }
 
 void debug(std::string_view message) { write(spdlog::level::debug, message); }
 void warning(std::string_view message) { write(spdlog::level::warn, message); }

@@ -9,6 +9,9 @@ namespace cudawatch::log {
 
 void set_level(LogLevel level);
 
+// A job's ranks share one log, so each line then says whose it is.
+void set_rank(std::optional<int64_t> rank);
+
 void debug(std::string_view message);
 void warning(std::string_view message);
 

@@ -50,15 +50,23 @@ std::string run_id() {
   return text("tree-{:012x}", hash_bytes(process_identity(root), root) >> 16);
 }
 
-std::optional<int64_t> rank() {
-  for (const char* name :
-       {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"}) {
+std::optional<int64_t> first_number_in(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
     const std::string_view value = variable(name);
     int64_t number = 0;
     const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
     if (error == std::errc() && end == value.data() + value.size() && number >= 0) return number;
   }
   return std::nullopt;
+}
+
+std::optional<int64_t> rank() {
+  return first_number_in(
+      {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"});
+}
+
+std::optional<int64_t> ranks() {
+  return first_number_in({"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_NTASKS"});
 }
 
 }  // namespace
@@ -71,6 +79,7 @@ Options read_options() {
   std::vector<std::string> problems;
   Options options = options_from(is_privileged() ? nullptr : environ, problems);
   log::set_level(options.log_level);
+  log::set_rank(rank());
   for (const std::string& problem : problems) log::warning(problem);
   if (is_privileged()) options.output.clear();
   for (std::string* path : {&options.output, &options.baseline, &options.suppressions}) make_absolute(*path);
@@ -91,6 +100,7 @@ ProcessInfo describe_process(const Options& options) {
                       .parent_pid = getppid(),
                       .host = host.data(),
                       .rank = rank(),
+                      .ranks = ranks(),
                       .command = read_proc_words(getpid(), "cmdline"),
                       .directory = first_directory.data(),
                       .started_unix_ns = unix_time_ns(),

@@ -4,6 +4,7 @@
 #include "core/rules/rerun.h"
 #include "shim/platform/log.h"
 #include "shim/process/exit.h"
+#include "shim/process/lifetime.h"
 
 namespace cudawatch {
 namespace {
@@ -23,6 +24,7 @@ Watch::Watch(Options chosen, ProcessInfo identity)
               {[this](const event::ContextOpened& opened) {
                  look_again_at_exit();
                  tell(opened);
+                 watchdog_.start();
                },
                [this](const event::ContextClosing& closing) { tell(closing); },
                [this](const event::ContextClosed& closed) { tell(closed); }}),
@@ -42,13 +44,24 @@ void Watch::conclude(Call& call) {
          event::Failure{!call.thread.is_in_runtime_call() && !rules::is_expected_probe(call.api(), call.result())});
 }
 
+// Python code runs meanwhile, and may free a tensor, so this is not inside a ReentryGuard.
+void Watch::look_as_python_exits() {
+  try {
+    if (Watch* watch = current_watch()) watch->python_exit_.look();
+  } catch (const std::exception& failure) {
+    give_up(failure);
+  }
+}
+
 void Watch::take_last_look() {
+  hangs.begin_exit();
   dumps.await();
   tracker.registry.visit_each([&](LiveContext& context) { tell(event::Exiting{context}); });
   tracker.pools.refresh();
 }
 
 void Watch::finish() {
+  watchdog_.stop();
   dumps.stop();
   fragmentation_.settle_peak();
   model.memory.save_peak_maps();

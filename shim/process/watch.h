@@ -1,5 +1,6 @@
 #pragma once
 #include "shim/blame/dumps.h"
+#include "shim/blame/hangs.h"
 #include "shim/blame/marks.h"
 #include "shim/checks/api_errors.h"
 #include "shim/checks/capacity.h"
@@ -12,7 +13,9 @@
 #include "shim/checks/no_context.h"
 #include "shim/checks/out_of_memory.h"
 #include "shim/checks/poison.h"
+#include "shim/checks/python_exit/python_exit.h"
 #include "shim/checks/unfollowed_calls.h"
+#include "shim/process/watchdog.h"
 #include "shim/track/dispatch.h"
 
 namespace cudawatch {
@@ -65,19 +68,25 @@ class Watch {
   Tracker tracker;
   Faults faults{tracker, {options, process.command}};
   Dumps dumps{model.findings, tracker.registry, faults};
+  HostThreads host_threads{model.journal};
+  Hangs hangs{model, tracker.stacks, host_threads, options, tracker.streams.launches_block()};
 
  private:
+  static void look_as_python_exits();
+
   // Outermost first; see track/dispatch.h. So a part's before() sees what those above it have added to the event, and
   // its after() what those below it have.
   template <class Use>
   [[gnu::always_inline]] void with_parts(Use use) {
-    // These judge what has happened. A failure is offered to them from the last to the first.
-    use(poison_, api_errors_, no_context_, capture_conflicts_, out_of_memory_, capacity_, fragmentation_,
+    use(hangs, host_threads, python_exit_,
+        // These judge what has happened. A failure is offered to them from the last to the first.
+        poison_, api_errors_, no_context_, capture_conflicts_, out_of_memory_, capacity_, fragmentation_,
         invalid_frees_, retries_, launch_errors_, unfollowed_calls_,
         // These describe a launch, and hold its stream while the rest see it.
         tracker.launches, tracker.graphs, tracker.kernels, faults, use_after_free_, copy_bounds_,
         // A free leaves the model before the options act on it, and an allocation enters it after.
-        tracker.pools, tracker.allocations, nan_check_, memory_limit_, guards_, api_emulation_, probing_,
+        tracker.pools, tracker.pool_contents, tracker.allocations, nan_check_, memory_limit_, guards_, api_emulation_,
+        probing_,
         // Nothing comes between a launch and its mark.
         marks_, tracker.streams, tracker.captures, tracker.contexts);
   }
@@ -117,6 +126,8 @@ class Watch {
   CaptureConflicts capture_conflicts_{tracker.captures};
   NoContext no_context_{model.findings};
   ApiErrors api_errors_{model.stacks};
+  PythonExit python_exit_{model, tracker.stacks, tracker.allocations.last_failure, options.pools, look_as_python_exits};
+  Watchdog watchdog_{*this};
 };
 
 }  // namespace cudawatch

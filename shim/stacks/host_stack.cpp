@@ -34,8 +34,8 @@ void append(std::vector<MergedFrame>& merged, std::vector<HostFrame>& frames) {
 
 }  // namespace
 
-uint64_t stack_key() noexcept {
-  const uint64_t python = key_with_backward_caller(python_key());
+uint64_t stack_key(uint64_t* layer) noexcept {
+  const uint64_t python = key_with_backward_caller(python_key(layer));
   const uint64_t java = java_key();
   return java ? mix(python, java) : python;
 }

@@ -12,8 +12,8 @@
 namespace cudawatch::hosts {
 
 // Identifies the calling thread's Python or Java frames, lines included; 0 if it has none. Runs on every launch, so it
-// takes no lock and allocates nothing.
-uint64_t stack_key() noexcept;
+// takes no lock and allocates nothing. `layer` is as for python_key().
+uint64_t stack_key(uint64_t* layer = nullptr) noexcept;
 
 // A native return address, or a host frame.
 using MergedFrame = std::variant<uintptr_t, HostFrame>;

@@ -37,7 +37,8 @@ bool find_symbols(PythonRuntime& runtime, const ModuleSymbols& symbols, std::str
                          symbols.find(runtime.is_finalizing, "_Py_IsFinalizing")) &&
                         symbols.find(runtime.hash, "PyObject_Hash") && symbols.find(runtime.code_type, "PyCode_Type") &&
                         symbols.find(runtime.string_type, "PyUnicode_Type") &&
-                        symbols.find(runtime.bytes_type, "PyBytes_Type") && symbols.find(type_type, "PyType_Type");
+                        symbols.find(runtime.bytes_type, "PyBytes_Type") && symbols.find(type_type, "PyType_Type") &&
+                        runtime.api.find_in(symbols);
   const PythonLayout* layout = complete ? layout_for(version, runtime.code_type, type_type) : nullptr;
   if (layout) runtime.layout = *layout;
   return layout != nullptr;

@@ -5,11 +5,12 @@
 #include <string>
 
 #include "shim/stacks/host_object.h"
+#include "shim/stacks/python_api.h"
 #include "shim/stacks/python_layout.h"
 
 namespace cudawatch::hosts {
 
-// None of these functions needs the GIL.
+// None of these functions needs the GIL, apart from those of `api`.
 struct PythonRuntime {
   PythonLayout layout;
   Object (*this_thread)();
@@ -18,6 +19,7 @@ struct PythonRuntime {
   Object code_type;
   Object string_type;
   Object bytes_type;
+  PythonApi api;
 
   bool is_a(Object object, Object type) const { return object && field<Object>(object, layout.type()) == type; }
 

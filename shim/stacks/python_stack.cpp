@@ -1,6 +1,7 @@
 #include "shim/stacks/python_stack.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 
 #include "core/hash.h"
@@ -11,6 +12,11 @@ namespace cudawatch::hosts {
 namespace {
 
 constexpr int max_frames = 256;
+constexpr uintptr_t tag_bits = 7;
+
+// PyTorch calls each layer through this method, whose first local is the layer. Its name's hash is learned on sight.
+constexpr std::string_view layer_method = "_wrapped_call_impl";
+constinit std::atomic<uint64_t> layer_method_hash = 0;
 
 struct Top {
   Object frame = nullptr;
@@ -58,7 +64,6 @@ Object bytecode_of(const PythonLayout& layout, Object frame, Object code) {
 [[gnu::always_inline]] inline Position position_of(const PythonRuntime& python, Object frame) {
   const PythonLayout& layout = python.layout;
   if (is_placeholder(layout, frame)) return {};
-  constexpr uintptr_t tag_bits = 7;
   const auto code = reinterpret_cast<Object>(field<uintptr_t>(frame, layout.frame.code) & ~tag_bits);
   if (!python.is_a(code, python.code_type)) return {};
   if (layout.model == FrameModel::one_per_call) return {code, field<int32_t>(frame, layout.frame.instruction)};
@@ -69,11 +74,14 @@ Object bytecode_of(const PythonLayout& layout, Object frame, Object code) {
   return started ? Position{code, instruction} : Position{};
 }
 
+uint64_t name_hash_of(const PythonRuntime& python, Object code) {
+  return python.content_hash(field<Object>(code, python.layout.code.name), python.string_type);
+}
+
 // Made of contents alone: a freed code object's address, and those of its strings, are soon given to others.
-uint64_t identity_of(const PythonRuntime& python, const Position& at) {
+uint64_t identity_of(const PythonRuntime& python, const Position& at, uint64_t name) {
   const CodeLayout& layout = python.layout.code;
   const uint64_t file = python.content_hash(field<Object>(at.code, layout.file), python.string_type);
-  const uint64_t name = python.content_hash(field<Object>(at.code, layout.name), python.string_type);
   const uint64_t lines = python.content_hash(field<Object>(at.code, layout.line_table), python.bytes_type);
   const uint64_t place = uint64_t{field<uint32_t>(at.code, layout.first_line)} << 32;
   return file ^ std::rotl(name, 21) ^ std::rotl(lines, 42) ^ place ^ static_cast<uint32_t>(at.instruction);
@@ -97,13 +105,19 @@ bool ends_group(const PythonLayout& layout, Object frame) {
 
 }  // namespace
 
-uint64_t python_key() noexcept {
+uint64_t python_key(uint64_t* layer) noexcept {
   const PythonRuntime* python = python_runtime();
   if (!python) return 0;
   uint64_t key = 0;
   Object frame = top_of_stack(*python).frame;
   for (int depth = 0; frame && depth < max_frames; ++depth) {
-    if (const Position at = position_of(*python, frame); at.code) key = mix(key, identity_of(*python, at));
+    if (const Position at = position_of(*python, frame); at.code) {
+      const uint64_t name = name_hash_of(*python, at.code);
+      key = mix(key, identity_of(*python, at, name));
+      if (layer != nullptr && name == layer_method_hash.load(std::memory_order_relaxed)) {
+        *layer = mix(*layer, field<uintptr_t>(frame, python->layout.frame.locals) & ~tag_bits);
+      }
+    }
     frame = field<Object>(frame, python->layout.frame.previous);
   }
   return key;
@@ -118,7 +132,10 @@ std::vector<PythonGroup> python_groups() {
   std::vector<PythonGroup> groups;
   PythonGroup group;
   for (int depth = 0; frame && depth < max_frames; ++depth) {
-    if (const Position at = position_of(*python, frame); at.code) group.frames.push_back(describe(*python, at));
+    if (const Position at = position_of(*python, frame); at.code) {
+      const HostFrame& described = group.frames.emplace_back(describe(*python, at));
+      if (described.function.ends_with(layer_method)) layer_method_hash = name_hash_of(*python, at.code);
+    }
     const Object previous = field<Object>(frame, layout.frame.previous);
     if (ends_group(layout, frame)) {
       const bool by_cframe = layout.model != FrameModel::entry_frame;

@@ -13,7 +13,8 @@ struct PythonGroup {
   uintptr_t anchor = 0;  // the address of a local variable of that call; 0 if unknown
 };
 
-uint64_t python_key() noexcept;
+// Mixes into `layer`, if given, which of PyTorch's layers are running.
+uint64_t python_key(uint64_t* layer = nullptr) noexcept;
 std::vector<PythonGroup> python_groups();
 
 }  // namespace cudawatch::hosts

@@ -8,20 +8,25 @@ namespace cudawatch {
 namespace {
 
 // IdCache keeps 0 for a miss.
-constexpr uint32_t dropped = 2 * caps::stacks;
+constexpr uint32_t dropped = 4 * caps::stacks;
 
 }  // namespace
 
-StackId Stacks::current(Thread& thread) {
+[[gnu::always_inline]] inline StackId Stacks::find(Thread& thread, StackUse use, uint64_t* layer) {
   const uint64_t native = thread.get<Unwinder>().key(unload_epoch());
-  if (const uint32_t known = recent_.find(mix(native, hosts::stack_key()))) {
+  if (const uint32_t known = recent_.find(mix(native, hosts::stack_key(layer)))) {
     return known == dropped ? StackId::none : static_cast<StackId>(known);
   }
   look_for_hosts();
-  const StackId id = add(frames());
-  recent_.insert(mix(native, hosts::stack_key()), id == StackId::none ? dropped : static_cast<uint32_t>(id));
+  const StackId id = add(frames(), use);
+  if (layer != nullptr) *layer = 0;
+  recent_.insert(mix(native, hosts::stack_key(layer)), id == StackId::none ? dropped : static_cast<uint32_t>(id));
   return id;
 }
+
+StackId Stacks::current(Thread& thread) { return find(thread, StackUse::call, nullptr); }
+
+StackId Stacks::of_tensor(Thread& thread, uint64_t& layer) { return find(thread, StackUse::tensor, &layer); }
 
 void Stacks::look_for_hosts() {
   const uint64_t loads = load_counts().loads;
@@ -40,7 +45,7 @@ std::vector<hosts::MergedFrame> Stacks::frames() {
   return hosts::merge_frames(native);
 }
 
-StackId Stacks::add(const std::vector<hosts::MergedFrame>& frames) {
+StackId Stacks::add(const std::vector<hosts::MergedFrame>& frames, StackUse use) {
   {
     const uint64_t unloads = load_counts().unloads;
     const std::lock_guard lock(mutex_);
@@ -58,7 +63,7 @@ StackId Stacks::add(const std::vector<hosts::MergedFrame>& frames) {
     const ModuleId module = module_id(address, load_bias);
     stack.push_back({.module = module, .address = address - load_bias});
   }
-  return model_.stacks.add(stack);
+  return model_.stacks.add(stack, use);
 }
 
 ModuleId Stacks::module_id(uintptr_t address, uintptr_t& load_bias) {

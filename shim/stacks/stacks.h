@@ -13,10 +13,14 @@ class Stacks {
   // Takes no lock for a stack that it has seen. Call it with no lock held, since a new one may need the loader's.
   StackId current(Thread& thread);
 
+  // The same for a tensor, with the layer that makes it; see StepFinder.
+  StackId of_tensor(Thread& thread, uint64_t& layer);
+
   static std::vector<hosts::MergedFrame> frames();
-  StackId add(const std::vector<hosts::MergedFrame>& frames);
+  StackId add(const std::vector<hosts::MergedFrame>& frames, StackUse use = StackUse::call);
 
  private:
+  StackId find(Thread& thread, StackUse use, uint64_t* layer);
   void look_for_hosts();
   ModuleId module_id(uintptr_t address, uintptr_t& load_bias);
 

@@ -177,6 +177,21 @@ struct DestroyPool {
 };
 struct TrimPool {};
 
+// These three come from a pool's hooks, and are no call of the driver's.
+struct AllocateTensor {
+  Library pool;
+  std::optional<CUdevice> device;  // by default the current context's
+  uint64_t address, bytes;
+};
+struct FreeTensor {
+  uint64_t address;
+};
+struct RefuseTensor {
+  Library pool;
+  CUdevice device;
+  uint64_t bytes;
+};
+
 // Either may be null.
 struct QueryMemory {
   size_t* free;
@@ -202,17 +217,35 @@ struct Record {
 struct RecordContext {
   CUevent event;
 };
-struct Wait {
+struct OpenForeignEvent : CreateHandle {};
+
+// Whatever takes a place in a stream's log.
+struct Enqueue {
   CUstream stream;
-  CUevent event;
+  bool overlaps = false;  // programmatic dependent launch
+
+  const StreamRef* place = nullptr;  // null if there is no context
+  Submission* work = nullptr;
+  bool runs = false;         // it has a context, and is not being captured
+  bool is_in_order = false;  // it runs, and this thread has the stream to itself until the call has been handled
+  uint64_t sequence = 0;
+  bool accepted = false;
 };
-struct HostCallback {
-  CUstream stream;
+
+// The stream is to wait for a host callback, a value or a semaphore.
+struct Hold : Enqueue {
+  StreamWait wait;
+};
+
+// For an event. Only another process's takes a place in the log, since vector clocks cover the rest.
+struct Wait : Enqueue {
+  CUevent event;
 };
 
 // A call that may wait for the device, or find that it need not.
 struct Synchronize {
   std::optional<uint32_t> waited_in;  // the serial of the context, if it did
+  bool polls = false;
 };
 struct SynchronizeStream : Synchronize {
   CUstream stream;
@@ -251,17 +284,7 @@ struct CopyBatch {
 // ---- Launches ----
 
 // A kernel or a graph, put in a stream.
-struct Submit {
-  CUstream stream;
-  bool overlaps = false;  // programmatic dependent launch
-
-  const StreamRef* place = nullptr;  // null if there is no context
-  Submission* work = nullptr;
-  bool runs = false;         // it has a context, and is not being captured
-  bool is_in_order = false;  // it runs, and this thread has the stream to itself until the call has been handled
-  uint64_t sequence = 0;
-  bool accepted = false;
-};
+struct Submit : Enqueue {};
 
 struct KernelCall {
   // From any of the driver's structs that describe a launch.

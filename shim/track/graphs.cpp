@@ -1,4 +1,5 @@
 #include "shim/track/graphs.h"
+#include "core/model/graph_tensors.h"
 #include "core/topics.h"
 
 namespace cudawatch {
@@ -16,7 +17,7 @@ std::vector<CUgraphNode> nodes_in(CUgraph graph) {
 
 void Graphs::note_node(Call& call, CUgraph graph, CUgraphNode node) {
   const StackId stack = call.stack();
-  (*node_stacks_.lock())[graph][node] = stack;
+  (*births_.lock())[graph][node] = {stack, model_.memory.tensors.clock()};
 }
 
 void Graphs::note_captured(Call& call, CUstream stream) {
@@ -45,7 +46,7 @@ void Graphs::after(Call& call, const event::Free& free) {
 }
 
 void Graphs::after(Call& call, const event::CloneGraph& clone) {
-  const auto graphs = node_stacks_.lock();
+  const auto graphs = births_.lock();
   if (!call.succeeded() || !graphs->contains(clone.original)) return;
   const CUgraph made = *static_cast<const CUgraph*>(clone.created);
   const auto& stacks = graphs->at(clone.original);
@@ -61,20 +62,20 @@ void Graphs::after(Call& call, const event::AddNode& add) {
   if (call.succeeded()) note_node(call, add.graph, *add.created);
 }
 
-StackId Graphs::stack_of(CUgraph graph, CUgraphNode node, StackId otherwise) {
-  const auto graphs = node_stacks_.lock();
-  const auto stacks = graphs->find(graph);
-  if (stacks == graphs->end()) return otherwise;
-  const auto known = stacks->second.find(node);
-  return known != stacks->second.end() ? known->second : otherwise;
+Graphs::Birth Graphs::birth_of(Call& call, CUgraph graph, CUgraphNode node) {
+  const Birth now{call.stack(), model_.memory.tensors.clock()};
+  const auto graphs = births_.lock();
+  const auto births = graphs->find(graph);
+  return births != graphs->end() && births->second.contains(node) ? births->second.at(node) : now;
 }
 
-void Graphs::add_kernel(Call& call, const event::KernelCall& kernel, CUgraphNode node, StackId stack, Graph& into) {
+void Graphs::add_kernel(Call& call, const event::KernelCall& kernel, CUgraphNode node, Birth birth, Graph& into) {
   const ContextRef named = kernel.context != nullptr ? registry_.find(kernel.context) : nullptr;
   const LiveContext* context = named ? named.get() : call.context();
   if (context == nullptr) return;
-  into.nodes.push_back({number_of(node), {.stack = stack}});
+  into.nodes.push_back({number_of(node), {.stack = birth.stack}});
   kernels_.describe(call, *context, kernel, into.nodes.back().launch);
+  into.nodes.back().launch.tensor_clock = birth.tensor_clock;
 }
 
 // `parent` is the outermost node that holds `graph`, if it is a child.
@@ -88,19 +89,19 @@ void Graphs::read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into) {
     CUDA_MEM_ALLOC_NODE_PARAMS allocation{};
     CUdeviceptr freed = 0;
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && driver.cuGraphKernelNodeGetParams_v2(node, &kernel) == CUDA_SUCCESS) {
-      add_kernel(call, event::KernelCall::of_node(kernel), known_by, stack_of(graph, node, call.stack()), into);
+      add_kernel(call, event::KernelCall::of_node(kernel), known_by, birth_of(call, graph, node), into);
     } else if (type == CU_GRAPH_NODE_TYPE_GRAPH && driver.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
       read(call, child, known_by, into);
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
                driver.cuGraphMemAllocNodeGetParams(node, &allocation) == CUDA_SUCCESS) {
-      into.memory_nodes.push_back({allocation.dptr, allocation.bytesize, allocation.poolProps.location.id,
-                                   stack_of(graph, node, call.stack())});
+      into.memory_nodes.push_back(
+          {allocation.dptr, allocation.bytesize, allocation.poolProps.location.id, birth_of(call, graph, node).stack});
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE &&
                driver.cuGraphMemFreeNodeGetParams(node, &freed) == CUDA_SUCCESS) {
       const auto own =
           std::ranges::find(into.memory_nodes.rbegin(), into.memory_nodes.rend(), freed, &Graph::MemoryNode::address);
       const bool is_own = own != into.memory_nodes.rend();
-      into.memory_nodes.push_back({freed, 0, is_own ? own->device : 0, stack_of(graph, node, call.stack()), is_own});
+      into.memory_nodes.push_back({freed, 0, is_own ? own->device : 0, birth_of(call, graph, node).stack, is_own});
     } else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
       into.has_unseen_kernels = true;
       model_.findings.note_coverage(topics::conditional_nodes,
@@ -113,6 +114,7 @@ void Graphs::after(Call& call, event::Instantiate& instantiate) {
   if (!call.succeeded()) return;
   instantiate.kernels = std::make_shared<Graph>();
   read(call, instantiate.graph, nullptr, *instantiate.kernels);
+  watch_tensors(*instantiate.kernels, model_);
   (*executables_.lock())[*static_cast<const CUgraphExec*>(instantiate.created)] = {instantiate.kernels};
 }
 
@@ -128,8 +130,9 @@ void Graphs::after(Call& call, event::UpdateExecutable& update) {
   if (update.graph != nullptr) {
     read(call, update.graph, update.node, *update.kernels);
   } else {
-    add_kernel(call, update.kernel, update.node, call.stack(), *update.kernels);
+    add_kernel(call, update.kernel, update.node, birth_of(call, nullptr, nullptr), *update.kernels);
   }
+  watch_tensors(*update.kernels, model_);
   const auto executables = executables_.lock();
   const auto found = executables->find(update.executable);
   if (found == executables->end()) return;
@@ -142,7 +145,9 @@ void Graphs::after(Call& call, event::UpdateExecutable& update) {
   auto next = update.kernels->nodes.begin();
   for (size_t tried = 0; tried < nodes.size() && next != update.kernels->nodes.end(); ++tried, ++at) {
     Graph::Node& node = nodes[at %= nodes.size()];
-    if (update.node == nullptr || node.handle == number_of(update.node)) node.launch = next++->launch;
+    if (update.node != nullptr && node.handle != number_of(update.node)) continue;
+    node.launch = next->launch;
+    node.tensors = next++->tensors;
   }
 }
 
@@ -175,7 +180,7 @@ OrderLock Graphs::before(Call& call, event::LaunchGraph& launch) {
     if (!launch.runs) return {};
     Executable& known = found->second;
     if (!std::exchange(known.is_tallied, true)) tally(*known.graph);
-    const uint64_t frees = model_.memory.frees();
+    const uint64_t frees = model_.memory.frees() + model_.memory.tensors.watched_frees();
     launch.follows_frees = std::exchange(known.frees, frees) != frees;
     launch.work->launch = {.stack = call.stack()};
     launch.work->graph = known.graph;
@@ -204,6 +209,7 @@ void Graphs::after(Call&, const event::LaunchGraph& launch, OrderLock) {
   const std::shared_ptr<const Graph> graph = std::move(launch.work->graph);
   if (!launch.accepted) return;
   replay_memory(*graph, *launch.place->context, launch.stream);
+  add_relaxed(graph->replays);
   add_relaxed(launch.place->context->model.record->graph_launches);
   for (const Graph::Tally& each : graph->tallies)
     KernelTable::count(*each.kernel, each.configuration, true, each.times);

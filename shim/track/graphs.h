@@ -15,7 +15,7 @@ class Graphs {
   void after(Call& call, const event::Free& free);
   void after(Call& call, const event::AddNode& add);
   void after(Call& call, const event::CloneGraph& clone);
-  void before(Call&, const event::DestroyGraph& destroy) { node_stacks_.lock()->erase(destroy.graph); }
+  void before(Call&, const event::DestroyGraph& destroy) { births_.lock()->erase(destroy.graph); }
 
   void after(Call& call, event::Instantiate& instantiate);
   void after(Call& call, event::UpdateExecutable& update);
@@ -29,16 +29,22 @@ class Graphs {
   struct Executable {
     std::shared_ptr<Graph> graph;
     bool is_tallied = false;  // and so launched: a stream may hold the graph, and a change must copy it
-    uint64_t frees = 0;       // Memory::frees() at its last replay
+    uint64_t frees = 0;       // of buffers and watched tensors, at its last replay
     size_t last_updated = 0;
 
     std::vector<Graph::Node>& nodes_to_change();
   };
 
+  // How a node came to be in its graph.
+  struct Birth {
+    StackId stack = StackId::none;
+    uint64_t tensor_clock = 0;
+  };
+
   void note_captured(Call& call, CUstream stream);
   void note_node(Call& call, CUgraph graph, CUgraphNode node);
-  StackId stack_of(CUgraph graph, CUgraphNode node, StackId otherwise);
-  void add_kernel(Call& call, const event::KernelCall& kernel, CUgraphNode node, StackId stack, Graph& into);
+  Birth birth_of(Call& call, CUgraph graph, CUgraphNode node);
+  void add_kernel(Call& call, const event::KernelCall& kernel, CUgraphNode node, Birth birth, Graph& into);
   void read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into);
   void tally(Graph& graph);
   void replay_memory(const Graph& graph, LiveContext& context, CUstream stream);
@@ -49,7 +55,7 @@ class Graphs {
   Contexts& contexts_;
   Kernels& kernels_;
   Locked<std::unordered_map<CUgraphExec, Executable>> executables_;
-  Locked<std::unordered_map<CUgraph, std::unordered_map<CUgraphNode, StackId>>> node_stacks_;
+  Locked<std::unordered_map<CUgraph, std::unordered_map<CUgraphNode, Birth>>> births_;
 };
 
 }  // namespace cudawatch

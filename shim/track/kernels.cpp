@@ -119,6 +119,7 @@ void Kernels::describe(Call& call, const LiveContext& context, const event::Kern
   }
   launch.kernel = cached.kernel;
   launch.shape = given.shape;
+  launch.tensor_clock = model_.memory.tensors.clock();
   copy_arguments(given, launch.kernel->parameters, launch.arguments);
 }
 

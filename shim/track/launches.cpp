@@ -5,17 +5,18 @@
 
 namespace cudawatch {
 
-void locate(Call& call, event::Submit& submit, Captures& captures) {
+void locate(Call& call, event::Enqueue& submit, Captures& captures) {
   const StreamRef& place = call.place(submit.stream);
   if (place.stream == nullptr) return;
   submit.place = &place;
   submit.work = &call.thread.get<Submission>();
   submit.work->launch.stack = call.stack();
   submit.work->marked = false;
+  submit.work->wait = {};
   submit.runs = !captures.is_capturing(call, submit.stream);
 }
 
-OrderLock take_turn(event::Submit& submit) {
+OrderLock take_turn(event::Enqueue& submit) {
   OrderLock turn = submit.runs ? submit.place->stream->lock_order() : OrderLock();
   submit.is_in_order = turn.owns_lock();
   return turn;
@@ -42,6 +43,30 @@ void Launches::after(Call& call, const event::Launch& launch, OrderLock) {
   if (launch.place == nullptr || (launch.accepted ? !launch.runs : is_about_circumstances(call.result()))) return;
   const Launch& made = launch.work->launch;
   KernelTable::count(*made.kernel, model_.kernels.configuration(*made.kernel, made.shape, made.stack), launch.accepted);
+}
+
+OrderLock Launches::describe_wait(Call& call, event::Enqueue& enqueue, const StreamWait& wait) {
+  locate(call, enqueue, captures_);
+  if (enqueue.place == nullptr) return {};
+  enqueue.work->launch = {.stack = call.stack()};
+  enqueue.work->wait = wait;
+  return take_turn(enqueue);
+}
+
+OrderLock Launches::before(Call& call, event::Wait& wait) {
+  const bool is_foreign =
+      has_foreign_events_.load(std::memory_order_relaxed) && foreign_events_.lock()->contains(wait.event);
+  return is_foreign ? describe_wait(call, wait, {Obstacle::foreign_event}) : OrderLock();
+}
+
+void Launches::after(Call& call, const event::OpenForeignEvent& open) {
+  if (!call.succeeded()) return;
+  foreign_events_.lock()->insert(*static_cast<const CUevent*>(open.created));
+  has_foreign_events_ = true;
+}
+
+void Launches::before(Call&, const event::DestroyEvent& destroy) {
+  if (has_foreign_events_.load(std::memory_order_relaxed)) foreign_events_.lock()->erase(destroy.event);
 }
 
 void Launches::after(Call& call, const event::PresetLaunch& preset) {

@@ -29,7 +29,9 @@ void Streams::after(Call& call, const event::CreateStream& create) {
   }
 }
 
-void Streams::before(Call&, event::Submit& submit) {
+void Streams::before(Call&, event::Enqueue& submit) {
+  // Without a mark, nothing would show that a wait is over.
+  if (submit.runs && submit.work->wait.obstacle != Obstacle::none) submit.runs = submit.work->marked;
   if (!submit.runs) return;
   LiveContext& context = *submit.place->context;
   Submission& work = *submit.work;
@@ -39,7 +41,7 @@ void Streams::before(Call&, event::Submit& submit) {
   submit.sequence = submit.place->stream->log.push(work);
 }
 
-void Streams::after(Call& call, event::Submit& submit) {
+void Streams::after(Call& call, event::Enqueue& submit) {
   submit.accepted = call.succeeded();
   if (!submit.runs) return;
   StreamLog& log = submit.place->stream->log;
@@ -80,7 +82,13 @@ void Streams::after(Call& call, event::Synchronize& wait, Position position) {
   if (position.place != nullptr && call.succeeded()) finish(*position.place, position.sequence, wait);
 }
 
-void Streams::after(Call& call, const event::Wait& wait, Recorded recorded) {
+Streams::Recorded Streams::before(Call& call, event::Wait& wait) {
+  before(call, static_cast<event::Enqueue&>(wait));
+  return registry_.find(wait.event);
+}
+
+void Streams::after(Call& call, event::Wait& wait, Recorded recorded) {
+  after(call, static_cast<event::Enqueue&>(wait));
   if (!recorded || !call.succeeded()) return;
   const StreamRef& place = call.place(wait.stream);
   if (place.stream != nullptr && !Captures::contains(wait.stream)) place.stream->log.wait_for(recorded->at);

@@ -14,8 +14,8 @@ class Streams {
   void before(Call&, const event::DestroyStream& destroy) { registry_.remove(destroy.stream); }
   void before(Call&, const event::DestroyEvent& destroy) { registry_.remove(destroy.event); }
 
-  void before(Call& call, event::Submit& submit);
-  void after(Call& call, event::Submit& submit);
+  void before(Call& call, event::Enqueue& submit);
+  void after(Call& call, event::Enqueue& submit);
 
   struct Position {
     const StreamRef* place = nullptr;
@@ -29,8 +29,8 @@ class Streams {
   Recorded before(Call& call, const event::Record& record);
   void after(Call& call, const event::Record& record, Recorded recorded);
   void before(Call&, const event::RecordContext& record) { registry_.remove(record.event); }
-  Recorded before(Call&, const event::Wait& wait) { return registry_.find(wait.event); }
-  void after(Call& call, const event::Wait& wait, Recorded recorded);
+  Recorded before(Call& call, event::Wait& wait);
+  void after(Call& call, event::Wait& wait, Recorded recorded);
   Recorded before(Call&, const event::SynchronizeEvent& wait) { return registry_.find(wait.event); }
   void after(Call& call, event::SynchronizeEvent& wait, Recorded recorded);
 

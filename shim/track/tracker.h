@@ -4,6 +4,7 @@
 #include "shim/track/contexts.h"
 #include "shim/track/graphs.h"
 #include "shim/track/launches.h"
+#include "shim/track/pool_contents.h"
 #include "shim/track/streams.h"
 
 namespace cudawatch {
@@ -11,7 +12,9 @@ namespace cudawatch {
 // The parts that follow what the program does, and keep the model in step with it. They judge nothing.
 struct Tracker {
   Tracker(Model& into, const Options& options, Contexts::Listeners listeners)
-      : model(into), contexts(into, options, registry, std::move(listeners)) {}
+      : model(into),
+        contexts(into, options, registry, std::move(listeners)),
+        pool_contents(into, options.pools, stacks, captures, contexts) {}
 
   Model& model;
   Registry registry;
@@ -24,6 +27,7 @@ struct Tracker {
   Graphs graphs{model, registry, captures, contexts, kernels};
   Pools pools{model.memory};
   Allocations allocations{model, captures, contexts, pools};
+  PoolContents pool_contents;
 };
 
 }  // namespace cudawatch

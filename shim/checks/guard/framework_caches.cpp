@@ -1,7 +1,5 @@
 #include "shim/checks/guard/framework_caches.h"
 
-#include <cstdlib>
-
 #include "core/framework_caches.h"
 #include "core/topics.h"
 
@@ -33,10 +31,7 @@ constexpr CacheNote cache_notes[] = {
 };
 
 const SkipReason* cache_note_of(Library owner) {
-  for (const auto& [framework, variable, off] : cache_switches) {
-    const char* value = framework == owner ? std::getenv(variable) : nullptr;
-    if (value != nullptr && std::string_view(value) == off) return nullptr;
-  }
+  if (is_cache_off(owner)) return nullptr;
   for (const CacheNote& each : cache_notes) {
     if (each.framework == owner) return &each.note;
   }

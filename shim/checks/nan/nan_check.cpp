@@ -185,7 +185,8 @@ bool NanCheck::Blamed::overlaps(const Probe& probe, const NanVerdict& other) con
 
 void NanCheck::judge(const Probe& probe, const Reading& before, const Reading& after) {
   const Subject& subject = probe.subject;
-  const auto verdict = nan_verdict(probe.launch, subject.launch_number, subject.targets, before, after);
+  const auto verdict =
+      nan_verdict(probe.launch, subject.launch_number, subject.targets, before, after, probing_.model.memory);
   const auto count = [&](const SkipReason& reason) {
     probing_.skipped.count(reason, known(*probe.launch.kernel).types.name);
   };

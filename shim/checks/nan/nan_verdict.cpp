@@ -69,7 +69,7 @@ class Comparison {
 }  // namespace
 
 std::optional<NanVerdict> nan_verdict(const Launch& launch, uint64_t launch_number, const Targets& targets,
-                                      const scan::Reading& before, const scan::Reading& after) {
+                                      const scan::Reading& before, const scan::Reading& after, const Memory& memory) {
   const Comparison comparison(targets, before, after);
   const Target* infinite = comparison.with_infinity();
   const bool may_pass_on_infinities = infinite != nullptr || targets.given_infinity;
@@ -100,6 +100,8 @@ std::optional<NanVerdict> nan_verdict(const Launch& launch, uint64_t launch_numb
       if (infinite != nullptr) found.earlier_infinity = infinite->argument;
     }
 
+    found.argument.buffer =
+        memory.innermost(target.begin + found.element * format.bytes, launch.tensor_clock, target.buffer);
     NanVerdict verdict{rules::non_finite(launch, found), found, target};
     verdict.was_clean = nans_in(was) + was[scan::infinity].count == 0;
     verdict.may_pass_on = found.new_infinities == 0 && comparison.with_nan() != nullptr;

@@ -15,7 +15,7 @@ struct NanVerdict {
 
 // Compares the scans on either side of a launch. Empty if the launch is not to blame for anything.
 std::optional<NanVerdict> nan_verdict(const Launch& launch, uint64_t launch_number, const Targets& targets,
-                                      const scan::Reading& before, const scan::Reading& after);
+                                      const scan::Reading& before, const scan::Reading& after, const Memory& memory);
 
 // Whether the launch computed NaNs where there had been others. It may have made them itself, over stale bytes, but
 // `x *= 2` does the same to a NaN from the host.

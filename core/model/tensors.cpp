@@ -1,0 +1,182 @@
+#include "core/model/tensors.h"
+
+#include <algorithm>
+
+#include "core/model/growth_trend.h"
+
+namespace cudawatch {
+namespace {
+
+// The timeline gets only changes of this part of the peak, since reading the time for each tensor would cost.
+constexpr uint64_t timeline_resolution = 64;
+
+bool was_live(const Tensors::Tensor& tensor, uint64_t clock) { return tensor.born <= clock && clock < tensor.died; }
+
+void save_state_at_last_launch(SiteRecord& site, uint64_t launches) {
+  if (std::exchange(site.saved_launches, launches) == launches) return;
+  site.saved_count = site.live_count;
+  site.saved_bytes = site.live_bytes;
+}
+
+}  // namespace
+
+void Tensors::change_total(const Site& site, uint64_t added, uint64_t removed) {
+  ContextRecord& totals = *site.context->record;
+  auto& history = site.context->tensors;
+  totals.tensor_bytes += added - removed;
+  history.live_by_pool[static_cast<size_t>(site.record->owner)] += added - removed;
+  const uint64_t now = totals.tensor_bytes;
+  const bool is_peak = now > totals.peak_tensor_bytes;
+  if (is_peak) {
+    totals.peak_tensor_bytes = now;
+    ++totals.tensor_peak_number;
+  }
+  const uint64_t change = std::max(now, history.sampled_bytes) - std::min(now, history.sampled_bytes);
+  if (!is_peak && now != 0 && change <= totals.peak_tensor_bytes / timeline_resolution) return;
+  history.sampled_bytes = now;
+  history.timeline.add(journal_, site.context->id, journal_.touch(), {now}, history.live_by_pool);
+}
+
+void Tensors::add(Context& context, const NewTensor& tensor) {
+  const std::lock_guard lock(mutex_);
+  if (const auto stale = live_.find(tensor.address); stale != live_.end()) remove(stale, StackId::none);
+  const Site site = sites_.find_or_add(context, tensor.stack, Kind::tensor, tensor.pool);
+  SiteRecord& record = *site.record;
+  if (steps_.size() == index_of(site.id)) {
+    steps_.emplace_back(stacks_.origin(record.stack));
+    record.is_in_layer = tensor.layer != 0 ? 1 : 0;
+  }
+  StepFinder& steps = steps_[index_of(site.id)];
+  const uint64_t place = steps.call_path() ^ tensor.layer;
+  if (std::exchange(last_place_, place) != place) ++moves_;
+  const uint64_t launches = load_relaxed(context.record->launches);
+  if (steps.starts_step(tensor.layer, {launches, moves_})) {
+    ++record.steps;
+    if (record.live_count > record.high_mark) note_rise(record, {launches, 0, journal_.touch()});
+  }
+
+  save_state_at_last_launch(record, launches);
+  site.restore(tensor.bytes);
+  ++record.total_count;
+  record.total_bytes += tensor.bytes;
+  ++context.record->tensors;
+  if (!tensor.is_guessed) context.record->followed_pools |= uint64_t{1} << static_cast<size_t>(tensor.pool);
+  change_total(site, tensor.bytes, 0);
+  clock_.store(clock() + 1, std::memory_order_relaxed);
+  live_.emplace(tensor.address, Tensor{tensor.address, tensor.bytes, clock(), UINT64_MAX, site.id, tensor.in_capture});
+}
+
+Tensors::Live::iterator Tensors::remove(Live::iterator tensor, StackId stack) {
+  Tensor& freed = tensor->second;
+  const Site& site = sites_[freed.site];
+  save_state_at_last_launch(*site.record, load_relaxed(site.context->record->launches));
+  site.shrink(freed.bytes);
+  change_total(site, 0, freed.bytes);
+  clock_.store(freed.died = clock() + 1, std::memory_order_relaxed);
+  if (freed_.size() < caps::freed_tensors) freed_.emplace_back();
+  freed_[frees_++ % caps::freed_tensors] = freed;
+
+  if (const auto watched = watched_.empty() ? watched_.end() : watched_.find(freed.address);
+      watched != watched_.end()) {
+    watched->second->freed_at = stack;
+    watched->second->is_freed = true;
+    watched_.erase(watched);
+    ++watched_frees_;
+  }
+  return live_.erase(tensor);
+}
+
+void Tensors::remove(uint64_t address, StackId stack) {
+  if (clock() == 0) return;
+  const std::lock_guard lock(mutex_);
+  if (const auto found = live_.find(address); found != live_.end()) remove(found, stack);
+}
+
+void Tensors::remove_within(uint64_t address, uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  for (auto each = live_.begin(); each != live_.end();) {
+    each = each->first - address < bytes ? remove(each, StackId::none) : std::next(each);
+  }
+}
+
+void Tensors::remove_all_of(const Context& context) {
+  const std::lock_guard lock(mutex_);
+  for (auto each = live_.begin(); each != live_.end();) {
+    each = sites_[each->second.site].context == &context ? remove(each, StackId::none) : std::next(each);
+  }
+}
+
+Buffer Tensors::buffer_of_locked(const Tensor& tensor) const {
+  const SiteRecord& site = *sites_[tensor.site].record;
+  return {
+      .address = tensor.address, .bytes = tensor.bytes, .kind = Kind::tensor, .stack = site.stack, .owner = site.owner};
+}
+
+Buffer Tensors::buffer_of(const Tensor& tensor) const {
+  const std::lock_guard lock(mutex_);
+  return buffer_of_locked(tensor);
+}
+
+std::optional<Buffer> Tensors::at(uint64_t pointer, uint64_t clock) const {
+  const auto holds = [&](const Tensor& tensor) {
+    return pointer - tensor.address < tensor.bytes && was_live(tensor, clock);
+  };
+  const std::lock_guard lock(mutex_);
+  if (const auto found = live_.find(pointer); found != live_.end() && holds(found->second))
+    return buffer_of_locked(found->second);
+  if (const auto found = std::ranges::find_if(freed_, holds); found != freed_.end()) return buffer_of_locked(*found);
+  const auto found = std::ranges::find_if(live_, holds, &Live::value_type::second);
+  return found != live_.end() ? std::optional(buffer_of_locked(found->second)) : std::nullopt;
+}
+
+std::vector<Tensors::Tensor> Tensors::all_at(uint64_t clock) const {
+  std::vector<Tensor> all;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [address, tensor] : live_) {
+      if (was_live(tensor, clock)) all.push_back(tensor);
+    }
+    std::ranges::copy_if(freed_, std::back_inserter(all), [&](const Tensor& each) { return was_live(each, clock); });
+  }
+  std::ranges::sort(all, {}, &Tensor::address);
+  return all;
+}
+
+std::shared_ptr<const WatchedTensor> Tensors::watch(const Tensor& tensor) {
+  const std::lock_guard lock(mutex_);
+  const auto live = live_.find(tensor.address);
+  const bool is_live = live != live_.end() && live->second.born == tensor.born;
+  if (is_live && watched_.contains(tensor.address)) return watched_[tensor.address];
+  auto watched = std::make_shared<WatchedTensor>();
+  watched->buffer = buffer_of_locked(tensor);
+  watched->is_freed = !is_live;
+  if (is_live) {
+    watched_[tensor.address] = watched;
+    watches_any_ = true;
+  } else {
+    ++watched_frees_;
+  }
+  return watched;
+}
+
+bool Tensors::is_watched(uint64_t address) const {
+  if (!watches_any_.load(std::memory_order_relaxed)) return false;
+  const std::lock_guard lock(mutex_);
+  return watched_.contains(address);
+}
+
+std::vector<Tensors::Holder> Tensors::holders(std::optional<int> device) const {
+  const uint64_t now_ns = journal_.touch();
+  const std::lock_guard lock(mutex_);
+  std::vector<Holder> found;
+  for (const Site& site : sites_.all()) {
+    ContextRecord& context = *site.context->record;
+    if (site.record->live_count == 0 || !context.follows(site.record->owner) ||
+        device.value_or(context.device) != context.device)
+      continue;
+    found.push_back({*site.record, is_piling_up(*site.record, load_relaxed(context.launches), now_ns)});
+  }
+  return found;
+}
+
+}  // namespace cudawatch
