@@ -122,7 +122,7 @@ TEST(Memory, TheBlockMapShowsThePeakHoweverManyBlocksThereAre) {
 
 TEST(Timeline, KeepsItsPeakAndItsEndThroughAnyThinning) {
   Watched model;
-  Timeline timeline;
+  Timeline timeline(false);
   for (uint64_t i = 1; i <= 100000; ++i) {
     timeline.add(model.journal, model.context.id, i * 1000, {.rounding_bytes = i == 777 ? GiB : i % 100 + 1}, {});
   }

@@ -23,8 +23,8 @@ template <class Parameters, class Result>
 bool check_stream(std::string_view name, bool has_twin, Result (*row)(const Parameters&, decode::StreamOf)) {
   using Event = std::remove_cvref_t<decltype(decoded(std::declval<Result>()))>;
   constexpr bool names_stream = requires(Parameters p) { p.hStream; };
-  if constexpr (std::is_same_v<Event, event::Copy> || std::is_same_v<Event, event::HostCallback> ||
-                (std::is_same_v<Event, event::Free> && names_stream)) {
+  if constexpr (std::is_same_v<Event, event::Copy> ||
+                ((std::is_same_v<Event, event::Free> || std::is_same_v<Event, event::Hold>)&&names_stream)) {
     SCOPED_TRACE(name);
     EXPECT_TRUE(has_twin);
     Parameters p{};
