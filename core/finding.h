@@ -55,6 +55,7 @@ struct Finding {
   bool is_merged = false;        // past a cap it stands for findings at any place, so no baseline excuses it
   uint64_t received = 0;         // how many of `count` are failures that their caller was told of
   std::vector<Retry> retries;
+  std::string first_suspect;  // where there is no `kernel`; it can differ between runs, so it is no part of an identity
   StackId leaking = StackId::none;  // out-of-memory: where tensors pile up, whose keeper is found only at exit
   uint64_t lasted_ns = 0;           // hang: up to `time_ns`
   bool is_collective = false;       // hang: it waits for other ranks

@@ -24,7 +24,8 @@ Json printable_json(const Json& value) {
 }
 
 void make_printable(Finding& finding) {
-  for (std::string* field : {&finding.topic, &finding.message, &finding.hint, &finding.kernel, &finding.stack_label}) {
+  for (std::string* field : {&finding.topic, &finding.message, &finding.hint, &finding.kernel, &finding.first_suspect,
+                             &finding.stack_label}) {
     *field = printable(*field);
   }
   for (std::string& note : finding.notes) note = printable(note);

@@ -9,21 +9,18 @@ namespace cudawatch {
 namespace {
 
 // The fields that are stored under their own names. To store another, add it here.
-#define FINDING_FIELDS(X)                                                                                      \
-  X(topic)                                                                                                     \
-  X(message)                                                                                                   \
-  X(hint)                                                                                                      \
-  X(notes)                                                                                                     \
-  X(kernel)                                                                                                    \
-  X(certain)                                                                                                   \
-  X(details) X(stack_label) X(stack) X(related) X(context) X(time_ns) X(label_has_shape) X(bytes) X(is_merged) \
-      X(retries) X(leaking) X(lasted_ns) X(is_collective) X(guard_align) X(awaits_dump) X(candidates)
+// clang-format off
+#define FINDING_FIELDS(X)                                                                                       \
+  X(topic) X(message) X(hint) X(notes) X(kernel) X(first_suspect) X(certain) X(details) X(stack_label) X(stack) \
+  X(related) X(context) X(time_ns) X(label_has_shape) X(bytes) X(is_merged) X(retries) X(leaking) X(lasted_ns)  \
+  X(is_collective) X(guard_align) X(awaits_dump) X(candidates)
 #define RELATED_FIELDS(X) X(label) X(stack)
 #define CANDIDATE_FIELDS(X) X(symbol) X(grid) X(block) X(finding) X(edge_clue) X(edge_hint)
 #define RETRY_FIELDS(X) X(stack) X(count)
-#define PROCESS_FIELDS(X) \
-  X(run_id)               \
-  X(pid) X(parent_pid) X(host) X(rank) X(ranks) X(command) X(directory) X(started_unix_ns) X(identity) X(dump_file)
+#define PROCESS_FIELDS(X)                                                                          \
+  X(run_id) X(pid) X(parent_pid) X(host) X(rank) X(ranks) X(command) X(directory) X(started_unix_ns) \
+  X(identity) X(dump_file)
+// clang-format on
 
 #define WRITE(field) write_key(json, #field, value.field);
 #define READ(field) read_key(json, #field, value.field);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/model/graph_progress.h"
 #include "core/model/kernel_table.h"
 #include "core/model/tensors.h"
 
@@ -46,6 +47,7 @@ struct Graph {
     Launch launch;
     bool enabled = true;
     std::vector<TensorUse> tensors;
+    uint32_t step = 0;  // in `progress`
   };
   struct Tally {
     const Kernel* kernel = nullptr;
@@ -63,9 +65,11 @@ struct Graph {
   };
 
   std::vector<Node> nodes;
-  std::vector<MemoryNode> memory_nodes;  // in the order they were added
-  std::vector<Tally> tallies;            // what one replay adds to the counts
-  bool has_unseen_kernels = false;       // inside conditional nodes
+  std::vector<MemoryNode> memory_nodes;           // in the order they were added
+  std::vector<Tally> tallies;                     // what one replay adds to the counts
+  bool has_unseen_kernels = false;                // inside conditional nodes
+  std::shared_ptr<const GraphProgress> progress;  // null if it has no marks
+  std::string_view unmarked_because;              // empty if it needs none, or none were asked for
   mutable uint64_t replays = 0;
 };
 

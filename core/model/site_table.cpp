@@ -38,7 +38,7 @@ Site SiteTable::find_or_add(Context& context, StackId stack, Kind kind, Library 
   if (sites_.size() >= caps::sites && stack != StackId::none) {
     on_drop_(kind == Kind::tensor ? "call sites of tensors" : "call sites", caps::sites);
     stack = StackId::none;
-    key = hash_of(context.id, stack, kind);
+    key = hash_of(context.id, stack, kind, pool);
     if (origin.owner != Library::program) key = hash_of(key, origin.owner, origin.framework);
     if (const auto known = index_.find(key); known != index_.end()) return (*this)[known->second];
   }

@@ -8,6 +8,9 @@
 namespace cudawatch {
 namespace {
 
+// How far behind a graph's marks have been seen to be when a fault stopped them.
+constexpr uint32_t longest_lag = 4;
+
 // Only a mark right behind it shows that a launch has not finished. Without one it merely may not have.
 bool is_surely_unfinished(const BusyStream& busy) {
   return busy.first().marked && !busy.first().marked_late && busy.pending.forgotten == 0;
@@ -38,10 +41,25 @@ bool BusyStream::implicitly_follows(const BusyStream& other) const {
          b != StreamKind::non_blocking;
 }
 
+RunningNodes::RunningNodes(const Graph& graph, uint32_t lag) {
+  const std::vector<uint32_t> distances = graph.progress ? graph.progress->distances() : std::vector<uint32_t>();
+  for (const Graph::Node& node : graph.nodes) {
+    const uint32_t distance = graph.progress ? distances[node.step] : 0;
+    if (!node.enabled || distance == GraphProgress::finished) continue;
+    if (distance <= lag) launches.emplace_back(&node.launch, distance);
+    has_more = has_more || distance > lag;
+  }
+  std::ranges::stable_sort(launches, {}, &decltype(launches)::value_type::second);
+  for (size_t step = 0; step < distances.size(); ++step)
+    has_other_node = has_other_node || (distances[step] == 0 && graph.progress->steps[step].place == 0);
+}
+
 bool Suspects::is_certain() const {
-  return !launches.empty() && forgotten == 0 && std::all_of(launches.begin(), launches.end(), [&](const Suspect& each) {
-    return each.launch.kernel == launches.front().launch.kernel && each.launch.stack == launches.front().launch.stack;
-  });
+  return !launches.empty() && forgotten == 0 && !may_lag &&
+         std::all_of(launches.begin(), launches.end(), [&](const Suspect& each) {
+           return each.launch.kernel == launches.front().launch.kernel &&
+                  each.launch.stack == launches.front().launch.stack;
+         });
 }
 
 Suspects find_suspects(std::span<const StreamLog* const> streams) {
@@ -68,21 +86,23 @@ Suspects find_suspects(std::span<const StreamLog* const> streams) {
   std::stable_sort(running.begin(), running.end(), [](auto* a, auto* b) { return a->order < b->order; });
 
   std::unordered_set<uint64_t> seen;
-  const auto add = [&](const Launch& launch, const Submission& submission) {
-    if (!seen.insert(identity_of(launch)).second) return;
-    const bool in_graph = submission.graph != nullptr;
-    suspects.launches.push_back(
-        {launch, submission.frees, in_graph ? submission.launch.stack : StackId::none, in_graph});
+  const auto add = [&](const Suspect& suspect) {
+    if (seen.insert(identity_of(suspect.launch)).second) suspects.launches.push_back(suspect);
   };
   for (const Submission* submission : running) {
     if (!submission->graph) {
-      add(submission->launch, *submission);
+      add({submission->launch, submission->frees});
       continue;
     }
-    suspects.forgotten += submission->graph->has_unseen_kernels ? 1 : 0;
-    for (const Graph::Node& node : submission->graph->nodes) {
-      if (node.enabled) add(node.launch, *submission);
-    }
+    const Graph& graph = *submission->graph;
+    const bool is_in_line = graph.progress && graph.progress->placing == GraphProgress::Placing::in_line;
+    const RunningNodes nodes(graph, is_in_line ? 0 : longest_lag);
+    for (const auto& [launch, distance] : nodes.launches)
+      add({*launch, submission->frees, submission->launch.stack, true, distance});
+    suspects.forgotten += graph.has_unseen_kernels ? 1 : 0;
+    suspects.may_lag = suspects.may_lag || (nodes.has_more && !is_in_line);
+    suspects.is_past_waiting = suspects.is_past_waiting || is_in_line || !graph.unmarked_because.empty();
+    if (!graph.unmarked_because.empty()) suspects.graph_unmarked_because = graph.unmarked_because;
   }
   return suspects;
 }

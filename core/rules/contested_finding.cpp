@@ -15,6 +15,7 @@ Finding contested_finding(Rule rule, std::span<const Launch> launches, std::stri
     finding.details["suspects"].push_back({{"kernel", name}, {"configuration", shape_text(launch.shape)}});
   }
   finding.message = text("{} {}", join(names, " or "), action);
+  finding.first_suspect = signature_of(std::string(launches.front().kernel->symbol)).name;
   finding.stack = launches.front().stack;
   finding.stack_label = "the first suspect was launched";
   finding.notes.emplace_back("they had the buffer on different streams at the same time");

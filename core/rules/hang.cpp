@@ -37,21 +37,37 @@ void add_earlier_launches(Finding& finding, const Hang& hang) {
                                      duration_text(hang.earlier_longest_ns)));
 }
 
-Finding stuck_kernel(const Hang& hang, const Memory& memory, const StackTable& stacks) {
+// Null if it is a wait, or a graph whose marks leave a choice.
+const Launch* stuck_launch(const Hang& hang) {
+  if (!hang.nodes) return hang.stuck.front().launch.kernel != nullptr ? &hang.stuck.front().launch : nullptr;
+  const auto& launches = hang.nodes->launches;
+  if (launches.empty() || hang.nodes->has_other_node || !hang.stuck.front().graph->progress) return nullptr;
+  const Launch* first = launches.front().first;
+  const auto is_alike = [&](const auto& each) {
+    return each.first->kernel == first->kernel && each.first->stack == first->stack;
+  };
+  return std::ranges::all_of(launches, is_alike) ? first : nullptr;
+}
+
+Finding stuck_kernel(const Hang& hang, const Launch& launch, const Memory& memory, const StackTable& stacks) {
   const Submission& work = hang.stuck.front();
-  Finding finding = about_launch(Rule::hang, work.launch);
-  if (is_nccls(work.launch)) {
+  Finding finding = about_launch(Rule::hang, launch);
+  if (work.graph) {
+    finding.related.push_back({"its graph was launched", work.launch.stack});
+    finding.details["in_graph"] = true;
+  }
+  if (is_nccls(launch)) {
     add_earlier_launches(finding, hang);
     return finding;
   }
   const auto is_host_memory = [](uint64_t) { return false; };
-  const Evidence evidence = gather_evidence(
-      work.launch, inspect_arguments(work.launch, work.frees, memory, is_host_memory), stacks, launch_timeout, false);
+  const Evidence evidence = gather_evidence(launch, inspect_arguments(launch, work.frees, memory, is_host_memory),
+                                            stacks, launch_timeout, false);
   add_evidence(finding, evidence);
   add_earlier_launches(finding, hang);
   finding.hint = "look for a loop whose condition never changes, or a flag or barrier that not every thread reaches";
   if (!hang.is_dumped) finding.hint += "; --blame dump --on-hang kill gives the line on the device";
-  const uint64_t blocks = work.launch.shape.grid.volume();
+  const uint64_t blocks = launch.shape.grid.volume();
   if (hang.resident_blocks == 0 || blocks <= hang.resident_blocks) return finding;
   finding.notes.push_back(
       text("it has {} blocks and at most {} fit on the device at once, so the rest start only when some have ended",
@@ -66,19 +82,32 @@ Finding stuck_kernel(const Hang& hang, const Memory& memory, const StackTable& s
 
 Finding stuck_graph(const Hang& hang) {
   const Submission& work = hang.stuck.front();
+  const Graph& graph = *work.graph;
   Finding finding = make_finding(Rule::hang, {},
-                                 "any of its nodes may be the one; launch the same work without a graph to see which");
+                                 graph.progress && graph.progress->placing == GraphProgress::Placing::beside
+                                     ? "--blame sync tells its nodes apart"
+                                     : "--blame dump --on-hang kill gives the kernel and its line on the device");
   finding.topic = "graph";
   finding.stack = work.launch.stack;
   finding.stack_label = "launched";
-  std::set<const Kernel*> kernels;
-  std::vector<std::string> names;
-  for (const Graph::Node& node : work.graph->nodes) {
-    if (node.enabled && kernels.insert(node.launch.kernel).second && names.size() < most_listed)
-      names.push_back(work_text(node.launch));
+  std::set<std::pair<const Kernel*, StackId>> places;
+  for (const auto& [launch, distance] : hang.nodes->launches) {
+    if (!places.emplace(launch->kernel, launch->stack).second || places.size() > most_listed) continue;
+    if (places.size() == 1) finding.first_suspect = signature_of(std::string(launch->kernel->symbol)).name;
+    finding.related.push_back(
+        {text("suspect {}: {}, put in the graph", places.size(), work_text(*launch)), launch->stack});
   }
-  if (kernels.size() > names.size()) names.push_back(text("and {} more", kernels.size() - names.size()));
-  if (!names.empty()) finding.notes.push_back("its kernels: " + join(names, ", "));
+  finding.certain = places.size() + (hang.nodes->has_other_node ? 1 : 0) <= 1;
+  if (places.size() > most_listed)
+    finding.notes.push_back(count_text(places.size() - most_listed, "more kernel") + " may be the one");
+  if (hang.nodes->has_other_node) {
+    finding.notes.push_back(text("it {} at a node that is no kernel, such as a host function or a wait",
+                                 places.empty() ? "stands" : "may stand"));
+    if (places.empty())
+      finding.hint = "see that its host functions return, and that what its wait nodes wait for happens";
+  }
+  if (!graph.unmarked_because.empty())
+    finding.notes.push_back(text("the graph has no progress marks, because {}", graph.unmarked_because));
   finding.details["in_graph"] = true;
   add_earlier_launches(finding, hang);
   return finding;
@@ -170,25 +199,26 @@ void add_queues(Finding& finding, const Hang& hang) {
 }  // namespace
 
 bool is_collective(const Submission& work) {
-  return work.graph
-             ? std::ranges::any_of(work.graph->nodes, [](const Graph::Node& node) { return is_nccls(node.launch); })
-             : is_nccls(work.launch);
+  if (!work.graph) return is_nccls(work.launch);
+  return std::ranges::any_of(RunningNodes(*work.graph, 0).launches,
+                             [](const auto& each) { return is_nccls(*each.first); });
 }
 
 Finding hang(const Hang& hang, const Memory& memory, const StackTable& stacks) {
   const Submission& work = hang.stuck.front();
-  Finding finding = work.graph                      ? stuck_graph(hang)
-                    : work.launch.kernel != nullptr ? stuck_kernel(hang, memory, stacks)
-                                                    : stuck_wait(hang, memory);
+  const Launch* launch = stuck_launch(hang);
+  Finding finding = launch != nullptr ? stuck_kernel(hang, *launch, memory, stacks)
+                    : work.graph      ? stuck_graph(hang)
+                                      : stuck_wait(hang, memory);
   constexpr std::array severities{Severity::warning, Severity::error, Severity::note};
   finding.severity = severities.at(static_cast<size_t>(hang.stage));
   finding.context = hang.context;
   finding.awaits_dump = hang.is_dumped && hang.stage == Stage::overdue;
   finding.lasted_ns = hang.lasted_ns;
-  finding.is_collective = std::ranges::any_of(hang.stuck, [](const Submission& each) { return is_collective(each); });
-  finding.certain = hang.stuck.size() == 1;
-  std::string what = work_text(work);
-  if (!finding.certain) {
+  finding.is_collective = hang.is_collective;
+  std::string what = launch != nullptr ? work_text(*launch) : work_text(work);
+  if (hang.stuck.size() > 1) {
+    finding.certain = false;
     what += text(", or one of the {} after it,", count_text(hang.stuck.size() - 1, "launch", "launches"));
     finding.notes.emplace_back("these launches have one progress mark between them; --blame sync tells them apart");
   }

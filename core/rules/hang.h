@@ -1,7 +1,7 @@
 #pragma once
 #include "core/finding.h"
 #include "core/model/arguments.h"
-#include "core/model/stream_log.h"
+#include "core/model/suspects.h"
 
 namespace cudawatch::rules {
 
@@ -14,8 +14,10 @@ struct Hang {
   Stage stage = Stage::stuck;
   uint64_t lasted_ns = 0;
   bool is_dumped = false;  // once it is overdue
+  bool is_collective = false;
   ContextId context = ContextId::none;
-  std::vector<Submission> stuck;  // several if only the last has a mark
+  std::vector<Submission> stuck;      // several if only the last has a mark
+  std::optional<RunningNodes> nodes;  // if the first is a graph
   uint64_t waiting_in_stream = 0;
   std::vector<Submission> queued_streams;  // the first work of each stream that it holds up
   std::vector<Launch> releasers;           // unfinished kernels that are given the value that it waits for

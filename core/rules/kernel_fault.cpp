@@ -109,9 +109,8 @@ Finding blame_one(const Fault& fault, const Suspect& guilty, Evidence evidence) 
   return finding;
 }
 
-std::string settling_command(const Fault& fault, bool in_graph) {
-  // Waiting after each launch cannot see inside a graph.
-  const bool wait_will_do = !in_graph && !fault.suspects.launches.empty();
+std::string settling_command(const Fault& fault) {
+  const bool wait_will_do = !fault.suspects.is_past_waiting && !fault.suspects.launches.empty();
   return fault.rerun.with_blame(wait_will_do ? Blame::sync : Blame::dump);
 }
 
@@ -134,12 +133,18 @@ Finding list_suspects(const Fault& fault, const std::vector<RankedSuspect>& rank
     listed.push_back({{"kernel", name}, {"configuration", shape_text(launch.shape)}, {"clues", each.evidence.clues}});
     if (listed.size() > shown_suspects) continue;
     listed.back()["arguments"] = each.evidence.arguments;
-    finding.related.push_back({text("suspect {}: {}{}", listed.size(), name, shape_text(launch.shape)), launch.stack});
+    finding.related.push_back({text("suspect {}: {}{}{}", listed.size(), name, shape_text(launch.shape),
+                                    each.suspect->in_graph ? ", put in the graph" : ""),
+                               launch.stack});
+    if (each.suspect->distance > 0) continue;
     for (const std::string& clue : each.evidence.clues)
       finding.notes.push_back(text("suspect {}: {}", listed.size(), clue));
   }
   if (const uint64_t more = ranked.size() - finding.related.size() + fault.suspects.forgotten; more > 0) {
     finding.notes.push_back(count_text(more, "more launch", "more launches") + " may be to blame");
+  }
+  if (!fault.suspects.graph_unmarked_because.empty()) {
+    finding.notes.push_back(text("the graph has no progress marks, because {}", fault.suspects.graph_unmarked_because));
   }
   if (ranked.empty()) {
     finding.message = text("work that cudawatch did not see, such as a copy, {}", what_happened(fault));
@@ -148,14 +153,22 @@ Finding list_suspects(const Fault& fault, const std::vector<RankedSuspect>& rank
     finding.stack_label = "reported";
   } else {
     const Suspect& first = *ranked.front().suspect;
+    finding.first_suspect = signature_of(std::string(first.launch.kernel->symbol)).name;
     if (names.size() > 3) names = {names[0], names[1], names[2], "..."};
     finding.message = text("a kernel{} {} (suspects: {})", location_text(fault.suspects, in_graph),
                            what_happened(fault), join(names, ", "));
+    if (first.in_graph && first.distance == 0 && (ranked.size() == 1 || ranked[1].suspect->distance > 0)) {
+      finding.message = text("probably {}, in a graph, {}", names.front(), what_happened(fault));
+      finding.notes.insert(finding.notes.begin(), ranked.front().evidence.lines.begin(),
+                           ranked.front().evidence.lines.end());
+      finding.notes.emplace_back(
+          "it is the first kernel that had not finished; marks in a graph can lag, so one just after it is possible");
+    }
     finding.stack = first.in_graph ? first.graph_stack : first.launch.stack;
     finding.stack_label = first.in_graph ? "the graph was launched" : "the first suspect was launched";
   }
   finding.details["suspects"] = listed;
-  mark_uncertain(finding, settling_command(fault, in_graph));
+  mark_uncertain(finding, settling_command(fault));
   add_consequences(finding, fault);
   return finding;
 }
@@ -214,7 +227,7 @@ Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable&
     ranked.back().evidence.accept_edge_clue();
   }
   std::stable_sort(ranked.begin(), ranked.end(), [](const RankedSuspect& a, const RankedSuspect& b) {
-    return a.evidence.weight > b.evidence.weight;
+    return std::pair(a.suspect->distance, -a.evidence.weight) < std::pair(b.suspect->distance, -b.evidence.weight);
   });
   const size_t launches = ranked.size();
   std::set<std::pair<const Kernel*, StackId>> places;

@@ -147,7 +147,7 @@ Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const
            caller == Library::program ? "" : " for " + holder_name(caller),
            request != 0 ? size_text(request) : "the memory it needs", size_text(use.free_bytes), verdict.name);
   finding.hint = verdict.hint;
-  if (!use.breakdown.pool && request <= use.total_bytes) finding.hint += advice_on_unseen_pools(paths, caller, kind);
+  if (!use.breakdown.pool) finding.hint += advice_on_unseen_pools(paths, caller, kind);
   add_memory_breakdown(finding, use, paths, stacks);
   if (std::string note = wrap_note(request); !note.empty()) finding.notes.push_back(std::move(note));
   add_verdict(finding, verdict);

@@ -105,7 +105,7 @@ class JsonReport : JsonWriter {
     value("count", finding.count);
     value("later_errors", finding.later_errors);
     value("pid", report_.processes[item.occurrences.front().process].info.pid);
-    value("kernel", finding.kernel);
+    value("kernel", finding.kernel.empty() ? finding.first_suspect : finding.kernel);
     value("certain", finding.certain);
     value("topic", finding.topic);
     value("fingerprint", item.fingerprint);

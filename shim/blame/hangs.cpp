@@ -22,6 +22,11 @@ void for_each_launch(const Submission& work, Visit visit) {
   }
 }
 
+uint64_t place_in_graph(const StreamLog::Pending& pending) {
+  const Graph* graph = pending.candidates.empty() ? nullptr : pending.candidates.front().graph.get();
+  return graph != nullptr && graph->progress ? graph->progress->position() : 0;
+}
+
 template <class Item>
 Item take_last(std::vector<Item>& items) {
   Item last = items.back();
@@ -118,7 +123,10 @@ std::vector<Hangs::Busy> Hangs::find_busy() {
       WatchedStream& watched = watch(*context.live, *position.first);
       StreamLog::Pending pending = position.first->log.pending();
       // It may have finished just now, or have been refused.
-      if (watched.sequence != 0 && watched.sequence != pending.first_sequence) move_on(watched, true);
+      const uint64_t place = place_in_graph(pending);
+      if (std::exchange(watched.place_in_graph, place) != place || watched.sequence != pending.first_sequence) {
+        if (watched.sequence != 0) move_on(watched, true);
+      }
       if (!pending.candidates.empty()) busy.push_back({{&position.first->log, std::move(pending)}, &context, &watched});
     }
   }
@@ -185,6 +193,8 @@ void Hangs::write_draft(const Busy& stuck, const std::vector<Busy>& all, const s
   hang.stage = stage;
   hang.lasted_ns = stream.stood_ns;
   hang.stuck = stuck.pending.candidates;
+  hang.nodes = stuck.first().graph ? std::optional(RunningNodes(*stuck.first().graph, 0)) : std::nullopt;
+  hang.is_collective = std::ranges::any_of(hang.stuck, rules::is_collective);
   hang.waiting_in_stream = stuck.pending.unfinished - hang.stuck.size();
   hang.threads = threads;
   hang.queued_streams.clear();

@@ -48,6 +48,7 @@ class Hangs {
   struct WatchedStream {
     StreamRecord* record = nullptr;  // null past the cap
     uint64_t sequence = 0;           // the work that it stands at
+    uint64_t place_in_graph = 0;
     uint64_t work_key = 0;
     uint64_t stood_ns = 0;
     DraftRecord* draft = nullptr;

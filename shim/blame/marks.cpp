@@ -1,9 +1,8 @@
 #include "shim/blame/marks.h"
 
-#include <sys/mman.h>
-
 #include "core/rules/fragmentation.h"
 #include "core/topics.h"
+#include "shim/blame/counter_page.h"
 #include "shim/platform/errors.h"
 
 namespace cudawatch {
@@ -12,7 +11,6 @@ namespace {
 // A cache line for each stream, since the GPU's writes evict it.
 constexpr size_t counter_bytes = 64;
 constexpr size_t marked_streams = 1024;
-constexpr size_t page_bytes = counter_bytes * marked_streams;
 
 // The driver takes launches and marks one at a time, so with many threads in it marks halve the launch rate. They also
 // settle nothing then: each busy stream keeps a suspect. So after this many launches beside two or more other threads'
@@ -30,27 +28,10 @@ void note_no_marks(FindingLog& findings, std::string_view what, CUresult result)
 }  // namespace
 
 struct Marks::OfContext {
-  ~OfContext() {
-    if (counters != nullptr && owner->destroyed) munmap(counters, page_bytes);
-  }
-
-  // The memory is our own rather than the driver's, so that it can still be read after the context is gone.
-  CUresult map_counters() {
-    void* page = mmap(nullptr, page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
-    // Copy-on-write after a fork would part our view of the page from the GPU's.
-    madvise(page, page_bytes, MADV_DONTFORK);
-    if (const CUresult refused = driver.cuMemHostRegister_v2(page, page_bytes, CU_MEMHOSTREGISTER_DEVICEMAP)) {
-      munmap(page, page_bytes);
-      return refused;
-    }
-    counters = static_cast<char*>(page);
-    return driver.cuMemHostGetDevicePointer_v2(&counters_on_device, page, 0);
-  }
+  ~OfContext() { counters.has_lost_context = owner->destroyed; }
 
   const LiveContext* owner = nullptr;
-  char* counters = nullptr;
-  CUdeviceptr counters_on_device = 0;
+  CounterPage counters{counter_bytes * marked_streams};
   std::atomic<bool> works = false;
   std::atomic<bool> has_thinned_streams = false;
   std::atomic<uint32_t> launching = 0;  // threads that are in a launch now
@@ -81,9 +62,7 @@ void Marks::on(const event::ContextOpened& opened) {
   if (!is_on_ || !opened.is_wrapped) return;
   OfContext& context = opened.context.get<OfContext>();
   context.owner = &opened.context;
-  const RelaxedCapture relaxed;
-  const InContext current(opened.context.handle);
-  const CUresult result = current ? context.map_counters() : CUDA_ERROR_INVALID_CONTEXT;
+  const CUresult result = context.counters.map(opened.context.handle);
   context.works = result == CUDA_SUCCESS;
   if (!context.works && !is_fatal(result)) note_no_marks(findings_, "could not be set up", result);
 }
@@ -92,7 +71,7 @@ Marks::OfStream& Marks::state_of(Stream& stream, const OfContext& context) {
   OfStream& state = stream.get<OfStream>();
   if (const uint32_t reuses = stream.reuses.load(std::memory_order_relaxed); state.reuses != reuses) {
     state = {reuses};
-    stream.log.count_marks_at(reinterpret_cast<uint32_t*>(context.counters + stream.number * counter_bytes));
+    stream.log.count_marks_at(context.counters.on_host(stream.number * counter_bytes));
   }
   return state;
 }
@@ -100,7 +79,7 @@ Marks::OfStream& Marks::state_of(Stream& stream, const OfContext& context) {
 // Marks the stream's last launch. False if the mark will not come.
 bool Marks::write(OfContext& context, Stream& stream, CUstream handle) {
   const CUresult result =
-      driver.cuStreamWriteValue32_v2(handle, context.counters_on_device + stream.number * counter_bytes,
+      driver.cuStreamWriteValue32_v2(handle, context.counters.on_device(stream.number * counter_bytes),
                                      static_cast<uint32_t>(stream.log.last()), CU_STREAM_WRITE_VALUE_DEFAULT);
   // After a fault the mark is missing for the very reason that it is there to show.
   if (result == CUDA_SUCCESS || is_fatal(result)) return true;

@@ -56,6 +56,7 @@ event::Hold call_back(CUstream stream, Function* function) {
   return {{stream}, {Obstacle::host_callback, reinterpret_cast<uintptr_t>(function)}};
 }
 std::optional<event::Hold> first_wait(const CUstreamBatchMemOpParams* list, unsigned count, CUstream stream);
+event::UpdateExecutable update_executable(const cuGraphExecUpdate_v2_params& p);
 std::optional<event::UpdateExecutable> set_any_node(const cuGraphExecNodeSetParams_params& p);
 
 template <class Parameters>

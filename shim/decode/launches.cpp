@@ -43,6 +43,12 @@ std::optional<event::Hold> first_wait(const CUstreamBatchMemOpParams* list, unsi
   return std::nullopt;
 }
 
+event::UpdateExecutable update_executable(const cuGraphExecUpdate_v2_params& p) {
+  event::UpdateExecutable update{{}, p.hGraphExec, nullptr, p.hGraph};
+  if (p.resultInfo != nullptr) update.blamed = {&p.resultInfo->errorNode, &p.resultInfo->errorFromNode};
+  return update;
+}
+
 std::optional<event::UpdateExecutable> set_any_node(const cuGraphExecNodeSetParams_params& p) {
   const CUgraphNodeParams* node = p.nodeParams;
   if (node != nullptr && node->type == CU_GRAPH_NODE_TYPE_KERNEL) {

@@ -28,12 +28,16 @@
   X(cuFuncGetParamCount)                         \
   X(cuFuncGetParamInfo)                          \
   X(cuGetErrorName)                              \
+  X(cuGraphAddBatchMemOpNode)                    \
+  X(cuGraphAddDependencies_v2)                   \
   X(cuGraphChildGraphNodeGetGraph)               \
+  X(cuGraphDestroyNode)                          \
   X(cuGraphGetNodes)                             \
   X(cuGraphKernelNodeGetParams_v2)               \
   X(cuGraphMemAllocNodeGetParams)                \
   X(cuGraphMemFreeNodeGetParams)                 \
   X(cuGraphNodeFindInClone)                      \
+  X(cuGraphNodeGetDependencies_v2)               \
   X(cuGraphNodeGetType)                          \
   X(cuKernelGetFunction)                         \
   X(cuKernelGetName)                             \

@@ -1,5 +1,6 @@
 #pragma once
 #include "shim/blame/dumps.h"
+#include "shim/blame/graph_marks.h"
 #include "shim/blame/hangs.h"
 #include "shim/blame/marks.h"
 #include "shim/checks/api_errors.h"
@@ -42,6 +43,7 @@ class Watch {
 
   template <class Event>
   [[gnu::noinline]] void handle(Call& call, Event&& event, Forwarder forwarder = {}) {
+    if constexpr (requires { event.repeat; }) event.repeat = [&] { return forwarder.on(call.thread); };
     const auto innermost = [&]() __attribute__((always_inline)) {
       if (!call.has_result()) forward(call, forwarder);
     };
@@ -88,7 +90,7 @@ class Watch {
         tracker.pools, tracker.pool_contents, tracker.allocations, nan_check_, memory_limit_, guards_, api_emulation_,
         probing_,
         // Nothing comes between a launch and its mark.
-        marks_, tracker.streams, tracker.captures, tracker.contexts);
+        marks_, graph_marks_, tracker.streams, tracker.captures, tracker.contexts);
   }
 
   template <class Event>
@@ -105,6 +107,7 @@ class Watch {
   }
 
   Marks marks_{model.findings, options.blame, tracker.registry, tracker.captures, tracker.streams.launches_block()};
+  GraphMarks graph_marks_{options.blame, tracker.captures};
 
   std::unique_ptr<MemoryLimit> memory_limit_;
   std::unique_ptr<Probing> probing_;

@@ -23,7 +23,7 @@ struct Stream : Attachments<Stream, 1> {
 };
 
 // One life of a context: a primary context that is reset starts another.
-struct LiveContext : Attachments<LiveContext, 1>, std::enable_shared_from_this<LiveContext> {
+struct LiveContext : Attachments<LiveContext, 2>, std::enable_shared_from_this<LiveContext> {
   LiveContext(CUcontext context, CUdevice on_device, Context& counted_in, uint32_t number)
       : handle(context), device(on_device), model(counted_in), serial(number) {}
   ~LiveContext() { detach_all(); }  // while they can still read the fields

@@ -1,6 +1,7 @@
 #pragma once
 // What a call of the program's means. A decoder fills in an event from the call's arguments, and track/ then adds what
 // those refer to. Pointers named `created` are where the driver will put its answer.
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -358,10 +359,12 @@ struct EnableNode {
 
 // A call that puts kernels in an executable graph.
 struct SetKernels {
-  std::shared_ptr<Graph> kernels;  // after it has succeeded
+  std::shared_ptr<Graph> kernels;  // for certain only after it has succeeded
 };
 struct Instantiate : CreateHandle, SetKernels {
   CUgraph graph;
+  uint64_t flags = 0;
+  std::function<CUresult()> repeat;  // makes the call again, should a part have made it fail
 };
 // All of its kernels, or those of one node, from a graph or else from `kernel`.
 struct UpdateExecutable : SetKernels {
@@ -369,6 +372,7 @@ struct UpdateExecutable : SetKernels {
   CUgraphNode node;
   CUgraph graph;
   KernelCall kernel;
+  std::array<CUgraphNode*, 2> blamed{};  // where the driver names the nodes that made it fail; each may be null
 };
 
 // ---- Calls that matter only because they would treat a guarded buffer as the virtual memory that it is ----

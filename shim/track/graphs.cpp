@@ -1,19 +1,9 @@
 #include "shim/track/graphs.h"
 #include "core/model/graph_tensors.h"
 #include "core/topics.h"
+#include "shim/track/graph_nodes.h"
 
 namespace cudawatch {
-namespace {
-
-std::vector<CUgraphNode> nodes_in(CUgraph graph) {
-  size_t count = 0;
-  if (driver.cuGraphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return {};
-  std::vector<CUgraphNode> handles(count);
-  if (driver.cuGraphGetNodes(graph, handles.data(), &count) != CUDA_SUCCESS) return {};
-  return handles;
-}
-
-}  // namespace
 
 void Graphs::note_node(Call& call, CUgraph graph, CUgraphNode node) {
   const StackId stack = call.stack();
@@ -110,10 +100,14 @@ void Graphs::read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into) {
   }
 }
 
-void Graphs::after(Call& call, event::Instantiate& instantiate) {
-  if (!call.succeeded()) return;
+void Graphs::before(Call& call, event::Instantiate& instantiate) {
   instantiate.kernels = std::make_shared<Graph>();
-  read(call, instantiate.graph, nullptr, *instantiate.kernels);
+  if (instantiate.graph != nullptr && (call.is_wrapped() || call.succeeded()))
+    read(call, instantiate.graph, nullptr, *instantiate.kernels);
+}
+
+void Graphs::after(Call& call, const event::Instantiate& instantiate) {
+  if (!call.succeeded()) return;
   watch_tensors(*instantiate.kernels, model_);
   (*executables_.lock())[*static_cast<const CUgraphExec*>(instantiate.created)] = {instantiate.kernels};
 }

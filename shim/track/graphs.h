@@ -17,7 +17,8 @@ class Graphs {
   void after(Call& call, const event::CloneGraph& clone);
   void before(Call&, const event::DestroyGraph& destroy) { births_.lock()->erase(destroy.graph); }
 
-  void after(Call& call, event::Instantiate& instantiate);
+  void before(Call& call, event::Instantiate& instantiate);
+  void after(Call& call, const event::Instantiate& instantiate);
   void after(Call& call, event::UpdateExecutable& update);
   void after(Call& call, const event::EnableNode& enable);
   void before(Call&, const event::DestroyExecutable& destroy) { executables_.lock()->erase(destroy.executable); }

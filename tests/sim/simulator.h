@@ -19,6 +19,11 @@ static inline void simulate_next_access(const void* address, const void* bytes, 
   if (tell) ((void (*)(const void*, const void*, size_t))tell)(address, bytes, size);
 }
 
+static inline int is_simulated(void) {
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  return driver && dlsym(driver, "simulator_marks");
+}
+
 // How many values the process has had streams write, progress marks included. On a real driver it stays 0.
 static inline long simulated_marks(void) {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY);

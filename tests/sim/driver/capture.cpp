@@ -21,7 +21,10 @@ void invalidate(Capture& capture, CUresult code) {
 }
 
 void close(const Ref<Capture>& capture) {
-  for (const Ref<Stream>& stream : capture->streams) stream->capture = nullptr;
+  for (const Ref<Stream>& stream : capture->streams) {
+    stream->capture = nullptr;
+    stream->captured_last.clear();
+  }
   std::erase(driver().captures, capture);
 }
 
@@ -39,10 +42,9 @@ void describe_capture(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t
 template <class Parameters>
 void describe_capture_and_graph(const Parameters& p) {
   describe_capture(p.hStream, p.captureStatus_out, p.id_out, p.graph_out);
-  const Capture* capture = stream_at(p.hStream)->capture.get();
-  const bool has_nodes = capture && capture->latest;
-  if (p.dependencies_out) *p.dependencies_out = has_nodes ? &capture->latest : nullptr;
-  if (p.numDependencies_out) *p.numDependencies_out = has_nodes ? 1 : 0;
+  const std::vector<CUgraphNode>& last = stream_at(p.hStream)->captured_last;
+  if (p.dependencies_out) *p.dependencies_out = last.data();
+  if (p.numDependencies_out) *p.numDependencies_out = last.size();
 }
 
 // Into a new graph unless one is given.
@@ -77,9 +79,9 @@ void forbid_legacy_stream_during_capture(const Stream& stream) {
   if (Capture* capture = capture_behind(stream)) invalidate(*capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
 }
 
-void add_to_capture(Capture& capture, const Ref<Node>& node) {
-  require(!capture.invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  capture.latest = add_node(*capture.graph, node);
+void add_to_capture(Stream& stream, const Ref<Node>& node) {
+  require(!stream.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  stream.captured_last = {add_node(*stream.capture->graph, node, stream.captured_last)};
 }
 
 void abandon_captures(const Context& context) {

@@ -1,5 +1,6 @@
 // Graphs, and their executable copies.
 #include <cstring>
+#include <set>
 
 #include "tests/sim/driver/state.h"
 
@@ -19,9 +20,19 @@ Ref<Node> node_at(CUgraphNode handle, CUgraphNodeType type) {
   return node;
 }
 
-Ref<Graph> clone(const Graph& original) {
-  require(std::ranges::none_of(original.nodes, [](const Ref<Node>& node) { return node->memory.dptr != 0; }),
+void forbid_memory_nodes(const Graph& graph) {
+  require(std::ranges::none_of(graph.nodes, [](const Ref<Node>& node) { return node->memory.dptr != 0; }),
           CUDA_ERROR_NOT_SUPPORTED);
+}
+
+template <class Parameters>
+void add_new_node(const Parameters& p, const Ref<Node>& node) {
+  out(p.phGraphNode) = add_node(*driver().graphs.at(p.hGraph), node, {p.dependencies, p.numDependencies});
+}
+
+Ref<Graph> clone(const Graph& original) {
+  forbid_memory_nodes(original);
+  std::unordered_map<CUgraphNode, CUgraphNode> copies;
   Ref<Graph> graph = driver().graphs.at(driver().graphs.add(Graph{}));
   for (const Ref<Node>& source : original.nodes) {
     const auto node = std::make_shared<Node>(*source);
@@ -31,13 +42,39 @@ Ref<Graph> clone(const Graph& original) {
     }
     node->launch.kernelParams = node->arguments.data();
     if (node->child) node->child = clone(*node->child);
-    add_node(*graph, node);
+    copies[node->original] = add_node(*graph, node, source->needs);
+  }
+  for (const Ref<Node>& node : graph->nodes) {
+    for (CUgraphNode& needed : node->needs) needed = copies[needed];
   }
   return graph;
 }
 
-void flatten(const Graph& graph, ExecutableGraph& executable) {
+std::vector<Ref<Node>> in_running_order(const Graph& graph) {
+  std::unordered_map<CUgraphNode, std::vector<size_t>> waiters;
+  std::vector<size_t> unmet;
+  std::set<std::pair<bool, size_t>> ready;
+  const auto make_ready = [&](size_t at) {
+    ready.emplace(graph.nodes[at]->type != CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, at);
+  };
   for (const Ref<Node>& node : graph.nodes) {
+    for (const CUgraphNode needed : node->needs) waiters[needed].push_back(unmet.size());
+    if (node->needs.empty()) make_ready(unmet.size());
+    unmet.push_back(node->needs.size());
+  }
+  std::vector<Ref<Node>> order;
+  while (!ready.empty()) {
+    order.push_back(graph.nodes[ready.extract(ready.begin()).value().second]);
+    for (const size_t waiter : waiters[driver().nodes.handle_of(order.back())]) {
+      if (--unmet[waiter] == 0) make_ready(waiter);
+    }
+  }
+  require(order.size() == graph.nodes.size());
+  return order;
+}
+
+void flatten(const Graph& graph, ExecutableGraph& executable) {
+  for (const Ref<Node>& node : in_running_order(graph)) {
     executable.steps.emplace_back(driver().nodes.handle_of(node), node->work);
     if (node->memory.dptr != 0) executable.memory.push_back(node->memory);
     if (node->child) flatten(*node->child, executable);
@@ -82,7 +119,9 @@ void update(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResult& result) 
 
 }  // namespace
 
-CUgraphNode add_node(Graph& graph, const Ref<Node>& node) {
+CUgraphNode add_node(Graph& graph, const Ref<Node>& node, std::span<const CUgraphNode> needs) {
+  node->needs.assign(needs.begin(), needs.end());
+  node->owner = &graph;
   graph.nodes.push_back(node);
   return driver().nodes.add(node);
 }
@@ -102,31 +141,27 @@ uint64_t capture_allocation(Stream& stream, uint64_t size) {
   node->memory = {.bytesize = size, .dptr = driver().addresses.take(round_up(size, block_size))};
   node->memory.poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, device.number};
   driver().graph_ranges[node->memory.dptr + size] = node->memory.dptr;
-  add_to_capture(*stream.capture, node);
+  add_to_capture(stream, node);
   return node->memory.dptr;
 }
 
 void capture_free(Stream& stream, uint64_t address) {
   const Allocation* live = allocation_at(address);
   require(!live || live->kind == MemoryKind::graph);
-  add_to_capture(*stream.capture,
+  add_to_capture(stream,
                  std::make_shared<Node>(Node{.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .memory = {.dptr = address}}));
 }
 
 void serve(const cuGraphCreate_params& p) { out(p.phGraph) = driver().graphs.add(Graph{}); }
 void serve(const cuGraphDestroy_params& p) { forget_graph(driver().graphs.at(p.hGraph)); }
 
-void serve(const cuGraphAddKernelNode_v2_params& p) {
-  out(p.phGraphNode) = add_node(*driver().graphs.at(p.hGraph), make_kernel_node(out(p.nodeParams)));
-}
+void serve(const cuGraphAddKernelNode_v2_params& p) { add_new_node(p, make_kernel_node(out(p.nodeParams))); }
 
-void serve(const cuGraphAddKernelNode_params& p) {
-  out(p.phGraphNode) = add_node(*driver().graphs.at(p.hGraph), make_kernel_node(widen(p.nodeParams)));
-}
+void serve(const cuGraphAddKernelNode_params& p) { add_new_node(p, make_kernel_node(widen(p.nodeParams))); }
 
 void serve(const cuGraphAddChildGraphNode_params& p) {
   const Node node{.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = clone(*driver().graphs.at(p.childGraph))};
-  out(p.phGraphNode) = add_node(*driver().graphs.at(p.hGraph), std::make_shared<Node>(node));
+  add_new_node(p, std::make_shared<Node>(node));
 }
 
 // Only for conditional nodes with one body, which always runs once.
@@ -136,7 +171,39 @@ void serve(const cuGraphAddNode_v2_params& p) {
   const auto node = std::make_shared<Node>(
       Node{.type = CU_GRAPH_NODE_TYPE_CONDITIONAL, .child = driver().graphs.at(body), .body = body});
   p.nodeParams->conditional.phGraph_out = &node->body;
-  out(p.phGraphNode) = add_node(*driver().graphs.at(p.hGraph), node);
+  add_new_node(p, node);
+}
+
+// Only for writes of 32 bits.
+void serve(const cuGraphAddBatchMemOpNode_params& p) {
+  std::vector<std::function<void()>> writes;
+  for (const CUstreamBatchMemOpParams& each : std::span(out(p.nodeParams).paramArray, p.nodeParams->count)) {
+    require(each.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32);
+    writes.push_back(value_write(each.writeValue.address, each.writeValue.value));
+  }
+  const auto write_all = [writes] {
+    for (const auto& write : writes) write();
+  };
+  add_new_node(p, std::make_shared<Node>(Node{CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, {.effect = write_all}}));
+}
+
+void serve(const cuGraphAddDependencies_v2_params& p) {
+  for (size_t i = 0; i < p.numDependencies; ++i) driver().nodes.at(p.to[i])->needs.push_back(p.from[i]);
+}
+
+void serve(const cuGraphNodeGetDependencies_v2_params& p) {
+  const std::vector<CUgraphNode>& needs = driver().nodes.at(p.hNode)->needs;
+  size_t& count = out(p.numDependencies);
+  count = p.dependencies ? std::min(count, needs.size()) : needs.size();
+  if (p.dependencies) std::copy_n(needs.begin(), count, p.dependencies);
+}
+
+void serve(const cuGraphDestroyNode_params& p) {
+  const Ref<Node> node = driver().nodes.at(p.hNode);
+  forbid_memory_nodes(*node->owner);
+  std::erase(node->owner->nodes, node);
+  for (const Ref<Node>& other : node->owner->nodes) std::erase(other->needs, p.hNode);
+  driver().nodes.remove(p.hNode);
 }
 
 void serve(const cuGraphConditionalHandleCreate_params& p) { out(p.pHandle_out) = ++driver().last_id; }

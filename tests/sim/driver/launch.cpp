@@ -100,7 +100,7 @@ void launch_kernel(CUfunction handle, const Shape& s, void** arguments, void** e
   const Ref<Stream> stream = stream_at(s.hStream);
   const Ref<Function> function = function_to_launch(handle, stream->context);
   check_limits(*function, launch, style);
-  if (stream->capture) return add_to_capture(*stream->capture, node_for(function, launch));
+  if (stream->capture) return add_to_capture(*stream, node_for(function, launch));
   submit(stream, next_kernel(*function, launch), CU_GRAPH_NODE_TYPE_KERNEL);
 }
 

@@ -153,6 +153,7 @@ struct Position {
 // One item in a stream. Its parts take effect in this order.
 struct Work {
   Position wait_for;
+  std::function<bool()> is_released;
   std::chrono::milliseconds busy{0};
   CUresult fault = CUDA_SUCCESS;
   std::function<void()> host_function;
@@ -196,9 +197,11 @@ struct Node {
   CUDA_MEM_ALLOC_NODE_PARAMS memory{};  // with no size, what it frees
   CUgraphNode original = nullptr;       // in a clone
   CUgraph body = nullptr;               // the handle of a conditional node's `child`
+  std::vector<CUgraphNode> needs;
+  Graph* owner = nullptr;
 };
 
-// The nodes run in the order they were added, which satisfies any dependencies.
+// The nodes run one at a time, in the order they were added; but a write runs as soon as it may.
 struct Graph {
   std::vector<Ref<Node>> nodes;
 };
@@ -216,7 +219,6 @@ struct Capture {
   bool invalidated = false;
   Ref<Graph> graph;
   std::vector<Ref<Stream>> streams;  // the one that began it comes first
-  CUgraphNode latest = nullptr;
 };
 
 struct Stream {
@@ -228,6 +230,7 @@ struct Stream {
   std::optional<Clock::time_point> busy_until;
   uint64_t submitted = 0, completed = 0;
   Ref<Capture> capture;
+  std::vector<CUgraphNode> captured_last;  // what its next node will need
   CUgreenCtx green = nullptr;
 
   bool is_legacy() const { return context->legacy_stream.get() == this; }
@@ -239,6 +242,7 @@ struct Event {
   Position position;
   Clock::time_point time;
   std::weak_ptr<Capture> capture;
+  std::vector<CUgraphNode> captured_last;
 };
 
 // A handle from cuMemCreate.
@@ -334,6 +338,9 @@ void drain(const Context& context);
 void raise_fault(Context& context, CUresult fault);
 void report_fault(Context& context);
 
+// streams.cpp
+std::function<void()> value_write(CUdeviceptr address, uint32_t value);
+
 // error_log.cpp
 void log_failure(const char* call, CUresult code);
 
@@ -348,7 +355,7 @@ std::function<void()> announced_effect(const Function& function);
 void forbid_during_capture();
 void forbid_if_capturing(const Stream& stream);
 void forbid_legacy_stream_during_capture(const Stream& stream);
-void add_to_capture(Capture& capture, const Ref<Node>& node);
+void add_to_capture(Stream& stream, const Ref<Node>& node);
 void abandon_captures(const Context& context);
 
 // modules.cpp. Takes a CUfunction or a CUkernel.
@@ -357,7 +364,7 @@ int function_attribute(const Function& function, CUfunction_attribute attribute)
 const char* kernel_name(const void* handle);
 
 // graphs.cpp
-CUgraphNode add_node(Graph& graph, const Ref<Node>& node);
+CUgraphNode add_node(Graph& graph, const Ref<Node>& node, std::span<const CUgraphNode> needs);
 void forget_graph(const Ref<Graph>& graph);
 uint64_t capture_allocation(Stream& stream, uint64_t size);
 void capture_free(Stream& stream, uint64_t address);

@@ -42,19 +42,20 @@ void synchronize(const Position& position) {
 
 std::atomic<long> values_written = 0;
 
-template <class Value>
-void write_value(CUstream handle, CUdeviceptr address, Value value) {
-  const Ref<Stream> stream = stream_at(handle);
-  require(allocation_at(address) && address % sizeof(Value) == 0);
-  ++values_written;
-  const auto write = [address, value] {
-    if (!allocation_at(address)) return;
-    __atomic_store_n(reinterpret_cast<Value*>(contents_at(address, sizeof value).data()), value, __ATOMIC_RELEASE);
-  };
-  submit(stream, {.effect = write}, CU_GRAPH_NODE_TYPE_BATCH_MEM_OP);
+// Null once its memory has been freed.
+uint32_t* word_at(CUdeviceptr address) {
+  return allocation_at(address) ? reinterpret_cast<uint32_t*>(contents_at(address, sizeof(uint32_t)).data()) : nullptr;
 }
 
 }  // namespace
+
+std::function<void()> value_write(CUdeviceptr address, uint32_t value) {
+  require(allocation_at(address) && address % sizeof value == 0);
+  ++values_written;
+  return [address, value] {
+    if (uint32_t* word = word_at(address)) std::atomic_ref(*word).store(value, std::memory_order_release);
+  };
+}
 
 void serve(const cuStreamCreateWithPriority_params& p) {
   const Ref<Stream> stream = make_stream(current_context(), p.flags);
@@ -74,7 +75,21 @@ void serve(const cuStreamDestroy_v2_params& p) {
 
 void serve(const cuStreamQuery_params& p) { query(position_to_await(p.hStream)); }
 void serve(const cuStreamSynchronize_params& p) { synchronize(position_to_await(p.hStream)); }
-void serve(const cuStreamWriteValue32_v2_params& p) { write_value(p.stream, p.addr, p.value); }
+
+void serve(const cuStreamWriteValue32_v2_params& p) {
+  const Ref<Stream> stream = stream_at(p.stream);
+  submit(stream, {.effect = value_write(p.addr, p.value)}, CU_GRAPH_NODE_TYPE_BATCH_MEM_OP);
+}
+
+void serve(const cuStreamWaitValue32_v2_params& p) {
+  const Ref<Stream> stream = stream_at(p.stream);
+  require(allocation_at(p.addr) && p.flags == CU_STREAM_WAIT_VALUE_GEQ);
+  const auto is_released = [p] {
+    uint32_t* word = word_at(p.addr);
+    return word == nullptr || static_cast<int32_t>(std::atomic_ref(*word).load() - p.value) >= 0;
+  };
+  submit(stream, {.is_released = is_released}, CU_GRAPH_NODE_TYPE_BATCH_MEM_OP);
+}
 
 void serve(const cuLaunchHostFunc_params& p) {
   require(p.fn != nullptr);
@@ -100,6 +115,7 @@ void serve(const cuEventRecord_params& p) {
   Event& event = *event_at(p.hEvent);
   require(event.context == stream->context, CUDA_ERROR_INVALID_HANDLE);
   event.capture = stream->capture;
+  event.captured_last = stream->captured_last;
   if (stream->capture) return;
   submit(stream, {}, CU_GRAPH_NODE_TYPE_EVENT_RECORD);
   event.position = end_of(stream);
@@ -122,11 +138,12 @@ void serve(const cuStreamWaitEvent_params& p) {
   const Ref<Event> event = event_at(p.hEvent);
   const Ref<Capture> capture = event->capture.lock();
   if (!capture) return submit(stream, {.wait_for = event->position}, CU_GRAPH_NODE_TYPE_WAIT_EVENT);
-  if (stream->capture == capture) return;
-  require(!stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE);
+  require(!stream->capture || stream->capture == capture, CUDA_ERROR_STREAM_CAPTURE_MERGE);
   require(!stream->is_legacy(), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-  stream->capture = capture;
-  capture->streams.push_back(stream);
+  if (!std::exchange(stream->capture, capture)) capture->streams.push_back(stream);
+  for (const CUgraphNode node : event->captured_last) {
+    if (std::ranges::count(stream->captured_last, node) == 0) stream->captured_last.push_back(node);
+  }
 }
 
 void serve(const cuEventQuery_params& p) { query(position_to_await(p.hEvent)); }

@@ -42,6 +42,10 @@ bool advance(Stream& stream) {
   if (!is_reached(work.wait_for)) return false;
   if (!stream.busy_until) stream.busy_until = Clock::now() + work.busy;
   if (Clock::now() < *stream.busy_until) return false;
+  if (work.is_released && !work.is_released()) {
+    stream.busy_until = Clock::now() + std::chrono::milliseconds(1);
+    return false;
+  }
   stream.busy_until.reset();
   finish(stream, work);
   stream.queue.pop_front();
@@ -77,7 +81,8 @@ bool advance(Stream& stream) {
 void enqueue(const Ref<Stream>& stream, Work work) {
   ++stream->submitted;
   if (stream->context->fault) return;
-  if (stream->queue.empty() && is_reached(work.wait_for) && work.busy.count() == 0 && !work.host_function) {
+  if (stream->queue.empty() && is_reached(work.wait_for) && work.busy.count() == 0 && !work.host_function &&
+      !work.is_released) {
     return finish(*stream, work);
   }
   static std::once_flag started;
@@ -118,7 +123,7 @@ Ref<Stream> stream_at(CUstream handle) {
 }
 
 void submit(const Ref<Stream>& stream, Work work, CUgraphNodeType type) {
-  if (stream->capture) return add_to_capture(*stream->capture, std::make_shared<Node>(Node{type, std::move(work)}));
+  if (stream->capture) return add_to_capture(*stream, std::make_shared<Node>(Node{type, std::move(work)}));
   forbid_legacy_stream_during_capture(*stream);
   add_implicit_waits(stream);
   enqueue(stream, std::move(work));

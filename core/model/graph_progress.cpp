@@ -1,0 +1,98 @@
+#include "core/model/graph_progress.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "core/hash.h"
+
+namespace cudawatch {
+namespace {
+
+using Mark = GraphProgress::Mark;
+using Placing = GraphProgress::Placing;
+
+// Marks beside the steps cost little while they keep up, and each takes one or two microseconds.
+constexpr size_t marks_for_a_large_step = 2;
+constexpr size_t small_steps_for_a_mark = 4;
+constexpr size_t marks_never_thinned = 32;
+
+std::vector<GraphStep> as_placed(std::vector<GraphStep> steps, Placing placing) {
+  for (uint32_t step = 1; placing == Placing::in_line && step < steps.size(); ++step) steps[step].needs = {step - 1};
+  return steps;
+}
+
+// A step joins the first lane whose whole length it needs. Past the last lane it has none, and so no mark.
+std::vector<Mark> one_for_each(const std::vector<GraphStep>& steps) {
+  using Clock = std::array<uint32_t, GraphProgress::lanes>;
+  std::vector<Clock> clocks(steps.size());
+  Clock lengths{};
+  std::vector<Mark> marks;
+  for (uint32_t step = 0; step + 1 < steps.size(); ++step) {
+    Clock& clock = clocks[step];
+    for (const uint32_t needed : steps[step].needs)
+      std::ranges::transform(clock, clocks[needed], clock.begin(), std::ranges::max);
+    for (uint32_t lane = 0; lane < GraphProgress::lanes; ++lane) {
+      if (clock[lane] != lengths[lane]) continue;
+      clock[lane] = ++lengths[lane];
+      marks.push_back({step, lane});
+      break;
+    }
+  }
+  return marks;
+}
+
+std::vector<Mark> thinned(std::vector<Mark> marks, const std::vector<GraphStep>& steps) {
+  // Whichever of these is guilty, the kernel and the line are the same.
+  std::erase_if(marks, [&](const Mark& mark) {
+    const GraphStep& next = steps[mark.step + 1];
+    return next.place == steps[mark.step].place && next.needs == std::vector{mark.step};
+  });
+  const auto small = static_cast<size_t>(std::ranges::count_if(steps, &GraphStep::is_small));
+  const size_t allowed =
+      std::max((steps.size() - small) * marks_for_a_large_step + small / small_steps_for_a_mark, marks_never_thinned);
+  if (marks.size() <= allowed) return marks;
+  std::vector<Mark> spread;
+  spread.reserve(allowed);
+  for (size_t kept = 1; kept <= allowed; ++kept) spread.push_back(marks[kept * marks.size() / allowed - 1]);
+  return spread;
+}
+
+}  // namespace
+
+GraphProgress::GraphProgress(std::vector<GraphStep> all, Placing how, std::shared_ptr<uint32_t> counters)
+    : placing(how),
+      steps(as_placed(std::move(all), how)),
+      marks(how == Placing::in_line ? one_for_each(steps) : thinned(one_for_each(steps), steps)),
+      counters_(std::move(counters)) {}
+
+uint32_t GraphProgress::counter(uint32_t lane) const {
+  return std::atomic_ref(counters_.get()[lane]).load(std::memory_order_acquire);
+}
+
+std::vector<uint32_t> GraphProgress::distances() const {
+  std::vector<uint32_t> found(steps.size());
+  for (uint32_t lane = 0; lane < lanes; ++lane) {
+    if (const uint32_t step = counter(lane) - 1; step < steps.size()) found[step] = finished;
+  }
+  for (size_t step = steps.size(); step-- > 0;) {
+    if (found[step] != finished) continue;
+    for (const uint32_t needed : steps[step].needs) found[needed] = finished;
+  }
+  for (size_t step = 0; step < steps.size(); ++step) {
+    for (const uint32_t needed : steps[step].needs) {
+      if (found[needed] == finished) continue;
+      const bool is_marked = std::ranges::binary_search(marks, needed, {}, &Mark::step);
+      found[step] = std::max(found[step], found[needed] + (is_marked ? 1 : 0));
+    }
+  }
+  return found;
+}
+
+uint64_t GraphProgress::position() const {
+  uint64_t all = 0;
+  for (uint32_t lane = 0; lane < lanes; ++lane) all = mix(all, counter(lane));
+  return all;
+}
+
+}  // namespace cudawatch
