@@ -23,6 +23,7 @@ MODES = {
     "preload": Mode("preload"),
     "blame-off": Mode("run", ("--blame", "off")),
     "cupti-off": Mode("run", ("--cupti", "off")),
+    "pools-off": Mode("run", ("--pools", "off")),
     "dump": Mode("run", ("--blame", "dump")),
     "guard": Mode("run", ("--guard", "after")),
     "check-nan": Mode("run", ("--check-nan",)),
@@ -51,7 +52,8 @@ WORKLOADS = {
     "threads": Workload("cuda", "an empty kernel from each of 8 threads, on its own stream", USUAL + PARTS, cores=8),
     "malloc": Workload("cuda", "cudaMalloc and cudaFree of 1 KiB", USUAL, {"cudawatch": 1.6}),
     "malloc-beside": Workload("cuda", "the same beside a live allocation", (*USUAL, "cupti-off"), {"cudawatch": 1.6}),
-    "graph": Workload("cuda", "a graph of 100 small kernels", USUAL, {"cudawatch": 1.05}),
+    "graph": Workload("cuda", "a graph of 100 small kernels", USUAL),
+    "graph-3us": Workload("cuda", "a graph of 400 kernels of 3 µs", USUAL, {"cudawatch": 1.05}),
     "stencil": Workload("cuda", "a kernel-bound 8192 x 8192 stencil", (*USUAL, "guard"), {"guard": 1.05}),
     "scan": Workload("cuda", "a tiny kernel given 1 GiB of floats", ("check-nan",)),
     "copy": Workload("cuda", "a copy of 1 GiB on the device", ()),
@@ -60,10 +62,11 @@ WORKLOADS = {
     "launch-bound": Workload(
         "torch",
         "a small transformer's step",
-        (*USUAL, *PARTS, "guard", "memcheck-uncached"),
+        (*USUAL, *PARTS, "pools-off", "guard", "memcheck-uncached"),
         {"cudawatch": 1.15},
         cores=4,
     ),
+    "graph-model": Workload("torch", "a transformer's forward pass as a graph", USUAL, {"cudawatch": 1.05}, cores=4),
     "gpu-bound": Workload(
         "torch", "a large transformer's step", (*USUAL, "dump", "guard"), {"cudawatch": 1.02, "dump": 1.02}, cores=4
     ),

@@ -18,9 +18,6 @@ class Shape:
     bf16: bool
 
 
-SHAPES = {"launch-bound": Shape(4, 128, 4, 32, bf16=False), "gpu-bound": Shape(2, 2048, 16, 1024, bf16=True)}
-
-
 class Training:
     """A transformer encoder under AdamW. The same number of steps gives the same loss in every process."""
 
@@ -45,6 +42,31 @@ class Training:
         return loss.detach()
 
 
+class Replay(Training):
+    """The forward pass alone, captured once."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.model.eval().to(torch.bfloat16)
+        self.inputs = self.inputs.to(torch.bfloat16)
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.no_grad():
+            self.model(self.inputs)
+            with torch.cuda.graph(self.graph):
+                self.loss = self.model(self.inputs).float().square().mean()
+
+    def step(self) -> torch.Tensor:
+        self.graph.replay()
+        return self.loss
+
+
+WORKLOADS = {
+    "launch-bound": (Training, Shape(4, 128, 4, 32, bf16=False)),
+    "gpu-bound": (Training, Shape(2, 2048, 16, 1024, bf16=True)),
+    "graph-model": (Replay, Shape(12, 768, 4, 128, bf16=True)),
+}
+
+
 def reply(**fields: object) -> None:
     print("reply", json.dumps(fields), flush=True)
 
@@ -55,7 +77,8 @@ def main() -> None:
     for line in sys.stdin:
         name, count = line.split()
         if name not in trainings:
-            trainings[name] = Training(SHAPES[name])
+            kind, shape = WORKLOADS[name]
+            trainings[name] = kind(shape)
         start = time.perf_counter()
         for _ in range(int(count)):
             loss = trainings[name].step()

@@ -13,6 +13,12 @@ __global__ void ping() {}
 __global__ void pong() {}
 __global__ void add_one(float* values) { values[blockIdx.x * blockDim.x + threadIdx.x] += 1; }
 
+// About 3 µs with its launch, at 2 GHz.
+template <int kind>
+__global__ void spin() {
+  for (const long long start = clock64(); clock64() - start < 4500;) continue;
+}
+
 __global__ void diffuse(float* to, const float* from, unsigned side) {
   const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y, i = y * side + x;
   if (x == 0 || y == 0 || x + 1 == side || y + 1 == side) return;
@@ -114,19 +120,39 @@ double allocate_beside_another(long count) {
   return allocate_alone(count);
 }
 
-double replay_graph(long count) {
-  const Buffer buffer(1024 * sizeof(float));
+template <typename Record>
+double time_replays(long count, Record record) {
   const Stream stream;
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t executable = nullptr;
   require(cudaStreamBeginCapture(stream.handle, cudaStreamCaptureModeGlobal));
-  for (int i = 0; i < 100; ++i) add_one<<<4, 256, 0, stream.handle>>>(buffer.data);
+  record(stream.handle);
   require(cudaStreamEndCapture(stream.handle, &graph));
   require(cudaGraphInstantiateWithFlags(&executable, graph, 0));
   const double seconds = time_steps(count, [&](long) { require(cudaGraphLaunch(executable, stream.handle)); });
   require(cudaGraphExecDestroy(executable));
   require(cudaGraphDestroy(graph));
   return seconds;
+}
+
+// Two lines, since launches of one kernel from one line need no marks between them.
+double replay_small_kernels(long count) {
+  const Buffer buffer(1024 * sizeof(float));
+  return time_replays(count, [&](cudaStream_t stream) {
+    for (int i = 0; i < 50; ++i) {
+      add_one<<<4, 256, 0, stream>>>(buffer.data);
+      add_one<<<4, 256, 0, stream>>>(buffer.data);
+    }
+  });
+}
+
+double replay_kernels_of_3_us(long count) {
+  return time_replays(count, [](cudaStream_t stream) {
+    for (int i = 0; i < 200; ++i) {
+      spin<0><<<132, 256, 0, stream>>>();
+      spin<1><<<132, 256, 0, stream>>>();
+    }
+  });
 }
 
 double stencil(long count) {
@@ -156,7 +182,8 @@ constexpr struct {
                  {"threads", eight_threads},
                  {"malloc", allocate_alone},
                  {"malloc-beside", allocate_beside_another},
-                 {"graph", replay_graph},
+                 {"graph", replay_small_kernels},
+                 {"graph-3us", replay_kernels_of_3_us},
                  {"stencil", stencil},
                  {"scan", touch_large_buffer},
                  {"copy", copy_large_buffer}};

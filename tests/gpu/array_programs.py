@@ -1,4 +1,4 @@
-"""CuPy and JAX programs that check their own results. The argument names one; all but the last are correct."""
+"""CuPy and JAX programs that check their own results. The argument names one; all but the last two are correct."""
 
 import sys
 
@@ -30,6 +30,15 @@ def jax_descent():
     assert jax.default_backend() == "gpu"
     assert loss(weights) < loss(first) / 2
     print(f"loss {float(loss(weights) / loss(first)):.3f} of the first")
+
+
+def cupy_kept_arrays():
+    import cupy
+
+    global results
+    results, values = [], cupy.ones(1 << 20, dtype=cupy.float32)
+    for step in range(40):
+        results.append((values * step) + 1)  # <- keeps an array
 
 
 def cupy_bad_block():

@@ -2,43 +2,23 @@
 
 import re
 import shutil
-import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
 import pytest
 
-from harness import EXAMPLES, MIB, TESTS, place, places, settings, words_of
+from gpu.frameworks import ARRAYS, HERE, TORCH, assert_stands_at, needs, python
+from harness import EXAMPLES, MIB, settings, words_of
 
-HERE = TESTS / "gpu"
-TORCH, ARRAYS = HERE / "torch_programs.py", HERE / "array_programs.py"
 # Its usual three quarters of the device would crowd the tests beside it.
 SMALL_JAX = {"XLA_PYTHON_CLIENT_MEM_FRACTION": 0.1}
 
 pytestmark = pytest.mark.gpu
 
 
-def python(*arguments):
-    """The first on PATH, which is where the frameworks are. pytest may belong to another."""
-    return ["python3", *arguments]
-
-
-@cache
-def needs(package):
-    probe = python("-c", f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{package}'))")
-    return pytest.mark.skipif(subprocess.call(probe) != 0, reason=f"{package} is not installed")
-
-
 def kernels_of(outcome):
     return [kernel for context in outcome.contexts for kernel in context["kernels"]]
-
-
-def assert_stands_at(finding, source, text):
-    name, line = place(source, text)
-    assert places(finding["stack"]).count((name, line)) == 1
-    assert f"{name}:{line}" in finding["site"]
 
 
 @pytest.fixture
@@ -143,14 +123,6 @@ def test_torch_profiler_records_gpu_events(watch_correct, record_property):
 @needs("torch")
 def test_torch_bad_token_is_blamed_on_the_lookup(only_error):
     only_error(python(EXAMPLES / "python/bad_token.py"), "kernel-fault", "embedding(tokens)")
-
-
-@needs("torch")
-def test_torch_out_of_memory_in_backward_names_its_caller(watch):
-    source = EXAMPLES / "python/kept_outputs.py"
-    (finding,) = watch(python(source), options=("--memory-limit", "4g")).findings("error")
-    assert finding["rule"] == "out-of-memory"
-    assert_stands_at(finding, source, ".backward()")
 
 
 @needs("torch")

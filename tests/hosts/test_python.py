@@ -10,6 +10,7 @@ from harness import EXAMPLES, TESTS, place, places
 
 PYTHON = os.environ.get("HOSTS_PYTHON", sys.executable)
 PROGRAM = TESTS / "hosts/python/program.py"
+TENSORS = TESTS / "hosts/python/tensors.py"
 EXAMPLE = EXAMPLES / "python/bad_grid.py"
 KNOWN = subprocess.call([PYTHON, "-c", "import sys; sys.exit(not (3, 10) <= sys.version_info < (3, 15))"]) == 0
 
@@ -47,6 +48,42 @@ def test_a_leak_on_another_thread(watch):
 @known_version
 def test_exit_while_a_daemon_thread_launches(watch):
     watch([PYTHON, PROGRAM, "daemon"], "preload").assert_quiet()
+
+
+@known_version
+@pytest.mark.parametrize(
+    "case, line, keeper",
+    [
+        ("in_a_list", "kept in a list", "the list `recorded`, a global of tensors.py"),
+        ("in_an_attribute", "kept in an attribute", "the list `trainer.history['outputs']`, a global of tensors.py"),
+        ("through_a_graph", "kept by autograd", "the Tensor `total`, a global of tensors.py"),
+    ],
+)
+def test_tensors_that_pile_up_have_their_line_and_keeper(watch, case, line, keeper):
+    outcome = watch([PYTHON, TENSORS, case])
+    details = outcome.assert_finds("growth", place(TENSORS, line))["details"]
+    assert (outcome.status, details["bytes_per_repeat"], details["kept_by"]) == (0, 4 << 20, keeper)
+
+
+@known_version
+def test_a_pool_that_a_leak_has_filled(watch):
+    (finding,) = watch([PYTHON, TENSORS, "until_the_pool_is_full"]).findings("error")
+    assert (finding["rule"], finding["details"]["verdict"]) == ("out-of-memory", "leak")
+    assert "`outputs`, a local variable of until_the_pool_is_full" in finding["details"]["kept_by"]
+
+
+@known_version
+def test_what_each_layer_keeps_for_one_step_is_no_growth(watch):
+    outcome = watch([PYTHON, TENSORS, "one_pass_of_many_layers"])
+    outcome.assert_quiet()
+    assert outcome.contexts[0]["tensors"]["peak_bytes"] == 400 << 20
+
+
+@known_version
+def test_pools_off_leaves_tensors_alone(watch):
+    outcome = watch([PYTHON, TENSORS, "in_a_list"], options=("--pools", "off"))
+    outcome.assert_quiet()
+    assert "tensors" not in outcome.contexts[0]
 
 
 @pytest.mark.skipif(KNOWN, reason="a known version")

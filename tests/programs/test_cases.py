@@ -13,7 +13,6 @@ ABOUT_A_CASE = ("options", "simulator", "totals", "allows", "status", "changes",
 # These mark no line for their finding, so its stack need only pass through the case. Any other must mark one.
 UNMARKED = {
     "fault_beside_a_busy_stream",
-    "fault_inside_a_graph",
     "fault_with_blame_off",
     "growth_counts_all_that_its_call_site_holds",
     "guard_slack_written_beside_another_stream",

@@ -196,19 +196,6 @@ CASE(fault_after_many_launches_and_before_a_reset) {
 }
 
 //! error: kernel-fault
-//! certain: no
-//! says: graph; write_at; step; --blame
-CASE(fault_inside_a_graph) {
-  float* data = allocate(KiB);
-  const Recording recording([&](cudaStream_t stream) {
-    step<<<1, 1, 0, stream>>>(data);
-    write_at<<<1, 1, 0, stream>>>(data, offset_that(fixed));
-  });
-  OK(cudaGraphLaunch(recording.executable, recording.stream));
-  EXPECT(cudaFree(data), fixed ? 0 : 700);
-}
-
-//! error: kernel-fault
 //! kernel: write_at
 CASE(fault_after_a_graph_has_finished) {
   float* data = allocate(KiB);

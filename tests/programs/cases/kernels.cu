@@ -1,13 +1,5 @@
 #include "tests/programs/cases/kernels.h"
 
-static __device__ void wait_for(unsigned milliseconds) {
-  unsigned long long start, now;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
-  do {
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-  } while (now - start < milliseconds * 1000000ULL);
-}
-
 __global__ void nothing() {}
 __global__ void step(float* data) { *data += 1; }
 __global__ void step_span(Span span) { *span.data += span.length; }

@@ -13,6 +13,14 @@ struct Span {
   float* data;
 };
 
+inline __device__ void wait_for(unsigned milliseconds) {
+  unsigned long long start, now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+  do {
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  } while (now - start < milliseconds * 1000000ULL);
+}
+
 __global__ void nothing();
 // These touch the first element only.
 __global__ void step(float* data);

@@ -19,8 +19,32 @@ namespace {
 namespace fs = std::filesystem;
 using testing::ExitedWithCode;
 
-// One record of every type.
-void write_sample(Watched& model) {
+// The records that version 1 lacks.
+void write_later_records(Watched& model, StackId stack, const Kernel& kernel) {
+  model.memory.tensors.add(model.context, {Library::pytorch, first_address, MiB, stack});
+  model.journal.add(KeeperRecord{stack, 1}, "the list `kept`");
+  model.journal.add(
+      StreamRecord{model.context.id, 2, StreamState::running, 0, kernel.id, Obstacle::none, stack, 0, 77, 3});
+  model.journal.add(ThreadRecord{.crossings = 1, .stack = stack, .api = {"cudaFree"}, .id = 9});
+  model.journal.add(LongestPauses{{Pause{5, 8, stack}}});
+  model.findings.write_draft(*model.findings.new_draft(), make_finding(Rule::hang, "stuck"));
+  model.journal.add(RetryRecord{0, 1, stack});
+}
+
+void expect_later_records(const Snapshot& read) {
+  EXPECT_EQ(read.contexts.at(0).record.tensor_bytes, MiB);
+  EXPECT_THAT(read.contexts[0].tensor_timeline, Not(IsEmpty()));
+  EXPECT_EQ(read.tensor_sites.at(0).live_bytes, MiB);
+  EXPECT_EQ(read.keepers.at(StackId{2}).phrase, "the list `kept`");
+  EXPECT_EQ(read.streams.at(0).running_ns, 77);
+  EXPECT_EQ(text_in(read.threads.at(0).api), "cudaFree");
+  EXPECT_EQ(read.pauses.at(0).to_ns, 8);
+  EXPECT_EQ(read.findings.at(0).retries.at(0).stack, StackId{2});
+  EXPECT_EQ(read.findings.at(1).message, "stuck");
+}
+
+// One record of every type that version 1 has, and perhaps of the rest.
+void write_sample(Watched& model, bool has_later_records = false) {
   model.journal.set(saw_cupti);
   const StackId native = model.at(0x1234, "libcufft.so.12");
   const StackId hosted = model.stacks.add(
@@ -50,6 +74,7 @@ void write_sample(Watched& model) {
   finding.context = model.context.id;
   model.findings.revise(handle, finding);
   model.findings.fold_later_error(handle);
+  if (has_later_records) write_later_records(model, hosted, kernel);
   model.journal.finish(3);
 }
 
@@ -94,7 +119,7 @@ void expect_sample_launches(const Snapshot& read) {
   EXPECT_EQ(read.configurations[0].refused, 1);
 }
 
-void expect_sample(const Snapshot& read) {
+void expect_sample(const Snapshot& read, bool has_later_records = false) {
   EXPECT_EQ(text("{} {} {}", read.process.run_id, read.process.host, read.process.pid), "run node 7");
   EXPECT_EQ(read.process.rank, 3);
   EXPECT_THAT(read.process.command, ElementsAre("./app", "input"));
@@ -105,7 +130,8 @@ void expect_sample(const Snapshot& read) {
   expect_sample_memory(read);
   expect_sample_launches(read);
 
-  ASSERT_EQ(read.findings.size(), 1);
+  if (has_later_records) expect_later_records(read);
+  ASSERT_EQ(read.findings.size(), has_later_records ? 2 : 1);
   EXPECT_EQ(read.findings[0].count, 2);
   EXPECT_EQ(read.findings[0].later_errors, 1);
   const Json finding = encode_finding(read.findings[0]);
@@ -143,15 +169,15 @@ class JournalFile : public testing::Test {
 
 TEST_F(JournalFile, GivesBackAllThatWasWritten) {
   Watched model(root);
-  write_sample(model);
+  write_sample(model, true);
   EXPECT_EQ(model.journal.whole_file(), path());
-  expect_sample(read_journal(path()));
-  expect_sample(model.snapshot());
+  expect_sample(read_journal(path()), true);
+  expect_sample(model.snapshot(), true);
 }
 
 // Never write these files again: they stand for the journals that users have kept.
 TEST(JournalVersion1, OpensWhole) { expect_sample(read_journal(FIXTURES_DIR "/journals/version-1.journal")); }
-TEST(JournalVersion2, OpensWhole) { expect_sample(read_journal(FIXTURES_DIR "/journals/version-2.journal")); }
+TEST(JournalVersion2, OpensWhole) { expect_sample(read_journal(FIXTURES_DIR "/journals/version-2.journal"), true); }
 
 TEST(JournalVersion1, GivesTypedFieldsForItsLabelsAndDetails) {
   RawJournal journal = RawJournal::from(read_file(FIXTURES_DIR "/journals/version-1.journal", MiB).value_or(""));

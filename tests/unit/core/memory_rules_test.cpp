@@ -142,7 +142,7 @@ TEST_F(OutOfMemory, GivesAFrameworksOwnRemedy) {
   allocate(7 * GiB, at(1, pytorch));
   const Finding found = fail(2 * GiB, use_with(0));
   EXPECT_THAT(found.hint, AllOf(HasSubstr("PyTorch's pool holds 7 GiB"), HasSubstr("empty_cache")));
-  EXPECT_THAT(found.notes, Contains(HasSubstr("cannot see inside a framework's pool")));
+  EXPECT_THAT(found.notes, Contains(HasSubstr("cannot see inside this framework's pool")));
 }
 
 TEST_F(OutOfMemory, AdvisesExpandableSegmentsOnlyIfTheyAreOff) {

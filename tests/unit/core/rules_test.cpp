@@ -272,7 +272,7 @@ TEST_F(Faults, RankSuspectsByEvidenceAndGiveTheCommandThatSettlesIt) {
 
 // Empty if the option takes none of these.
 std::string sample_value(const OptionSpec& spec) {
-  for (const char* value : {"on", "after", "sync", "info", "error", "1,2,3", "k=f32", "4g", "64"}) {
+  for (const char* value : {"on", "after", "sync", "info", "error", "1,2,3", "k=f32", "4g", "64", "kill"}) {
     try {
       Options options;
       spec.parse(options, value);

@@ -9,6 +9,7 @@
 #include "core/rules/api_error.h"
 #include "core/rules/capacity.h"
 #include "core/rules/fragmentation.h"
+#include "core/rules/hang.h"
 #include "core/rules/kernel_fault.h"
 #include "core/rules/launch.h"
 #include "core/rules/misuse.h"
@@ -106,6 +107,33 @@ class FrozenTopics : public testing::Test {
     add_all(model.judge_at_exit());
   }
 
+  void hang() {
+    Watched model;
+    const auto stuck_in = [&](const Submission& work) {
+      rules::Hang stuck{.stuck = {work}};
+      if (work.graph) stuck.nodes.emplace(*work.graph, 0);
+      add(rules::hang(stuck, model.memory, model.stacks));
+    };
+    stuck_in({model.launch_of(scale_symbol, {0, 1}, model.at(1))});
+    stuck_in({.graph = std::make_shared<Graph>()});
+    for (const Obstacle each : {Obstacle::host_callback, Obstacle::value, Obstacle::foreign_event, Obstacle::semaphore})
+      stuck_in({.wait = {each}});
+  }
+
+  void fill_pools() {
+    Watched model;
+    model.journal.set(follows_pools);
+    for (const char* library : {"libtorch.so", "/site-packages/cupy/a.so"}) model.allocate(MiB, model.at(1, library));
+    for (uint64_t i = 1; i <= 100; ++i) {
+      model.memory.tensors.add(model.context, {Library::program, i * MiB, MiB, model.at(i == 1 ? 2 : 3)});
+      model.run_kernels(1);
+    }
+    add_all(model.judge_at_exit());
+    add(rules::refused_by_pool(Library::pytorch, MiB, {}, {}, model.stacks));
+    const Graph::Node node{1, model.launch_of(scale_symbol, {0, 1}, model.at(1))};
+    add(rules::replay_after_free(node, {0, true, std::make_shared<WatchedTensor>()}, 0, {}));
+  }
+
   void exceed_caps() {
     Watched model;
     for (size_t i = 0; i <= caps::sites; ++i) model.create(Kind::event, model.at(i));
@@ -141,6 +169,8 @@ TEST_F(FrozenTopics, AreThoseThatTheRulesMake) {
   misuse_pointers();
   fail_calls();
   leak_and_grow();
+  hang();
+  fill_pools();
   exceed_caps();
   for (const auto& [name, topic] : topics::all) made.insert(text("topics::{}: {}", name, topic));
 

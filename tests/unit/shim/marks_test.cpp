@@ -93,11 +93,12 @@ TEST_F(MarksTest, WritesAnOwedMarkBeforeTheStreamIsDestroyed) {
   });
 }
 
-TEST_F(MarksTest, OwesNothingForALaunchThatTheProgramWaitedFor) {
+TEST_F(MarksTest, WritesAnOwedMarkBeforeTheProgramWaitsAndNotAgain) {
   launch_overlapping();
   synchronize();
+  EXPECT_THAT(marks(), ElementsAre(1));
   launch();
-  EXPECT_THAT(marks(), IsEmpty());
+  EXPECT_THAT(marks(), ElementsAre(1));
 }
 
 TEST_F(MarksTest, ThinsMarksInACrowdAndSettlesThemWhenItIsCalm) {
