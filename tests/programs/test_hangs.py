@@ -55,13 +55,14 @@ def test_a_hang_is_printed_once_and_shown_while_it_lasts(start_case, cudawatch):
     wait_until_stuck(process.folder, 1.2)
     live = cudawatch("report", process.folder).stdout
     assert "error[hang]: keep_busy has not finished" in live
-    assert "running keep_busy" in live
+    assert " s in keep_busy, launched at hangs.cu" in live
     process.kill()
     assert process.finish().stderr.count("has not finished") == 1
 
 
 def test_time_in_which_a_process_is_stopped_is_no_hang(start_case):
     process = start_case("stuck_for_so_long", 2500, "preload", ("--hang-after", "1500ms", "--on-hang", "kill"))
+    wait_until_stuck(process.folder, 0)
     os.kill(process.pid, signal.SIGSTOP)
     time.sleep(2.2)
     os.kill(process.pid, signal.SIGCONT)

@@ -45,11 +45,9 @@ def is_users(namespace: dict[str, Any]) -> bool:
 
 def globals_in(namespaces: list[dict[str, Any]]) -> Iterator[Root]:
     for namespace in namespaces:
-        owner = (
-            os.path.basename(namespace.get("__file__") or "the program")
-            if is_users(namespace)
-            else namespace.get("__name__")
-        )
+        # By now Python has removed the main module's __file__.
+        file = namespace.get("__file__") or fields_of(namespace.get("__loader__")).get("__dict__", {}).get("path")
+        owner = os.path.basename(file or "the program") if is_users(namespace) else namespace.get("__name__")
         yield from ((value, name, f"a global of {owner}") for name, value in list(namespace.items()))
 
 
@@ -104,7 +102,7 @@ class Search:
             value = queue.popleft()
             try:
                 self.consider(value)
-            except (RuntimeError, NotImplementedError):  # a sparse or a traced tensor has no address
+            except Exception:  # a sparse, traced or half-made tensor has no address
                 continue
             if type(value) not in (*SEQUENCES, dict, set) or len(value) <= LARGEST_CONTAINER:
                 for child in gc.get_referents(value):
