@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <unordered_map>
 
 #include "core/hash.h"
 
@@ -15,7 +16,7 @@ using Placing = GraphProgress::Placing;
 // Marks beside the steps cost little while they keep up, and each takes one or two microseconds.
 constexpr size_t marks_for_a_large_step = 2;
 constexpr size_t small_steps_for_a_mark = 4;
-constexpr size_t marks_never_thinned = 32;
+constexpr size_t marks_around_first_launches = 16;
 
 std::vector<GraphStep> as_placed(std::vector<GraphStep> steps, Placing placing) {
   for (uint32_t step = 1; placing == Placing::in_line && step < steps.size(); ++step) steps[step].needs = {step - 1};
@@ -42,6 +43,21 @@ std::vector<Mark> one_for_each(const std::vector<GraphStep>& steps) {
   return marks;
 }
 
+std::vector<Mark> spread(const std::vector<Mark>& marks, size_t most) {
+  std::vector<Mark> kept(std::min(most, marks.size()));
+  for (size_t i = 0; i < kept.size(); ++i) kept[i] = marks[(i + 1) * marks.size() / kept.size() - 1];
+  return kept;
+}
+
+// A kernel that always faults does so at its first launch from a line.
+std::vector<Mark> around_first_launches(std::vector<Mark> marks, const std::vector<GraphStep>& steps) {
+  std::unordered_map<uint64_t, uint32_t> firsts;
+  for (uint32_t step = 0; step < steps.size(); ++step) firsts.emplace(steps[step].place, step);
+  const auto is_first = [&](uint32_t step) { return firsts[steps[step].place] == step; };
+  std::erase_if(marks, [&](const Mark& mark) { return !is_first(mark.step) && !is_first(mark.step + 1); });
+  return marks;
+}
+
 std::vector<Mark> thinned(std::vector<Mark> marks, const std::vector<GraphStep>& steps) {
   // Whichever of these is guilty, the kernel and the line are the same.
   std::erase_if(marks, [&](const Mark& mark) {
@@ -49,13 +65,12 @@ std::vector<Mark> thinned(std::vector<Mark> marks, const std::vector<GraphStep>&
     return next.place == steps[mark.step].place && next.needs == std::vector{mark.step};
   });
   const auto small = static_cast<size_t>(std::ranges::count_if(steps, &GraphStep::is_small));
-  const size_t allowed =
-      std::max((steps.size() - small) * marks_for_a_large_step + small / small_steps_for_a_mark, marks_never_thinned);
-  if (marks.size() <= allowed) return marks;
-  std::vector<Mark> spread;
-  spread.reserve(allowed);
-  for (size_t kept = 1; kept <= allowed; ++kept) spread.push_back(marks[kept * marks.size() / allowed - 1]);
-  return spread;
+  const size_t paid_for = (steps.size() - small) * marks_for_a_large_step + small / small_steps_for_a_mark;
+  std::vector<Mark> kept;
+  std::ranges::set_union(spread(marks, paid_for),
+                         spread(around_first_launches(marks, steps), marks_around_first_launches),
+                         std::back_inserter(kept), {}, &Mark::step, &Mark::step);
+  return kept;
 }
 
 }  // namespace

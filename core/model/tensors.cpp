@@ -7,8 +7,11 @@
 namespace cudawatch {
 namespace {
 
-// The timeline gets only changes of this part of the peak, since reading the time for each tensor would cost.
-constexpr uint64_t timeline_resolution = 64;
+// Reading the time for each tensor would cost. So the timeline gets only changes of such a part of the peak, and while
+// many tensors come and go, only the larger ones.
+constexpr uint64_t fine_part = 64;
+constexpr uint64_t coarse_part = 4;
+constexpr uint64_t changes_between_fine_samples = 32;
 
 bool was_live(const Tensors::Tensor& tensor, uint64_t clock) { return tensor.born <= clock && clock < tensor.died; }
 
@@ -32,15 +35,27 @@ void Tensors::change_total(const Site& site, uint64_t added, uint64_t removed) {
     ++totals.tensor_peak_number;
   }
   const uint64_t change = std::max(now, history.sampled_bytes) - std::min(now, history.sampled_bytes);
-  if (!is_peak && now != 0 && change <= totals.peak_tensor_bytes / timeline_resolution) return;
+  const uint64_t part = clock() - sampled_at_ >= changes_between_fine_samples ? fine_part : coarse_part;
+  if (!is_peak && now != 0 && change <= totals.peak_tensor_bytes / part) return;
+  sampled_at_ = clock();
   history.sampled_bytes = now;
   history.timeline.add(journal_, site.context->id, journal_.touch(), {now}, history.live_by_pool);
+}
+
+// A hash table's lookup would miss the cache several times, since a framework runs much code between two tensors.
+Site Tensors::site_of(Context& context, const NewTensor& tensor) {
+  const auto stack = static_cast<size_t>(tensor.stack);
+  if (stack >= latest_sites_.size()) latest_sites_.resize(stack + 1);
+  Site& site = latest_sites_[stack];
+  if (site.context != &context || site.record->owner != tensor.pool)
+    site = sites_.find_or_add(context, tensor.stack, Kind::tensor, tensor.pool);
+  return site;
 }
 
 void Tensors::add(Context& context, const NewTensor& tensor) {
   const std::lock_guard lock(mutex_);
   if (const auto stale = live_.find(tensor.address); stale != live_.end()) remove(stale, StackId::none);
-  const Site site = sites_.find_or_add(context, tensor.stack, Kind::tensor, tensor.pool);
+  const Site site = site_of(context, tensor);
   SiteRecord& record = *site.record;
   if (steps_.size() == index_of(site.id)) {
     steps_.emplace_back(stacks_.origin(record.stack));

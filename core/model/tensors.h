@@ -77,6 +77,7 @@ class Tensors {
  private:
   using Live = std::pmr::unordered_map<uint64_t, Tensor>;
 
+  Site site_of(Context& context, const NewTensor& tensor);
   void change_total(const Site& site, uint64_t added, uint64_t removed);
   Live::iterator remove(Live::iterator tensor, StackId stack);
   Buffer buffer_of_locked(const Tensor& tensor) const;
@@ -86,9 +87,11 @@ class Tensors {
   mutable SpinLock mutex_;
   std::atomic<uint64_t> clock_ = 0;
   SiteTable sites_;
-  std::vector<StepFinder> steps_;  // by site
+  std::vector<Site> latest_sites_;  // by stack
+  std::vector<StepFinder> steps_;   // by site
   uint64_t last_place_ = 0;
   uint64_t moves_ = 0;
+  uint64_t sampled_at_ = 0;  // by clock()
 
   std::pmr::unsynchronized_pool_resource nodes_;
   Live live_{&nodes_};

@@ -116,8 +116,10 @@ std::string wrap_note(uint64_t request) {
 
 }  // namespace
 
+// Under --memory-limit a pool's idle memory can lie beyond the limit, where giving it back would make no room.
 bool waste_explains(const DeviceUse& use, uint64_t request) {
-  return use.breakdown.usage.waste_bytes() >= std::max(shortfall_of(use, request), 32 * MiB) &&
+  return use.breakdown.live_on_device() + request <= use.total_bytes &&
+         use.breakdown.usage.waste_bytes() >= std::max(shortfall_of(use, request), 32 * MiB) &&
          use.breakdown.usage.waste_bytes() >= use.breakdown.backing_on_device() / 20;
 }
 

@@ -24,7 +24,7 @@ std::optional<Cause> leak_in(const PoolUse& pool, uint64_t shortfall) {
     if (holder.is_piling_up) sites.push_back(holder.site);
   }
   if (sites.empty()) return std::nullopt;
-  const TensorPile pile(sites);
+  const TensorPile pile(sites, TensorPile::Count::kept);
   if (pile.bytes < std::max(shortfall, least_growth_bytes)) return std::nullopt;
   const std::string_view item = item_of(pool.framework);
   return Cause{

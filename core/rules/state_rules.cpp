@@ -83,7 +83,11 @@ void add_fragmentation_at_exit(const Snapshot& snapshot, const OriginOf& origin,
 std::vector<Finding> own_findings(const Snapshot& snapshot, const OriginOf& origin) {
   std::vector<Finding> findings = snapshot.findings;
   for (Finding& finding : findings) {
-    if (const Keeper* keeper = rules::keeper_of(finding.leaking, snapshot)) rules::add_keeper(finding, *keeper);
+    if (const Keeper* keeper = rules::keeper_of(finding.leaking, snapshot)) {
+      rules::add_keeper(finding, *keeper);
+      const auto site = std::ranges::find(snapshot.tensor_sites, finding.leaking, &SiteRecord::stack);
+      if (site != snapshot.tensor_sites.end()) finding.hint = rules::TensorPile({&*site, 1}).hint(keeper);
+    }
     rules::excuse_if_handled(finding, snapshot, origin);
   }
   return findings;

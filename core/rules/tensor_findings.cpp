@@ -42,7 +42,7 @@ std::string growth_text(const TensorPile& pile, size_t lines) {
 
 std::optional<Finding> growth_of(const Sites& sites, const Snapshot& snapshot, const OriginOf& origin) {
   const ContextRecord& context = context_of(sites.front(), snapshot);
-  const TensorPile pile(sites, context.launches);
+  const TensorPile pile(sites, TensorPile::Count::kept, context.launches);
   if (pile.bytes < least_growth_bytes || pile.steps < least_growth_count) return std::nullopt;
 
   std::set<uint64_t> lines;

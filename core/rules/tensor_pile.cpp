@@ -26,14 +26,19 @@ double launches_per_step(const SiteRecord& site) {
 
 }  // namespace
 
-TensorPile::TensorPile(std::span<const SiteRecord> all, uint64_t launches)
+TensorPile::TensorPile(std::span<const SiteRecord> all, Count what, uint64_t launches)
     : largest(*std::ranges::max_element(all, {},
                                         [&](const SiteRecord& site) { return site.bytes_at_last_launch(launches); })),
       sites(all.size()) {
   double rate = 0;
   for (const SiteRecord& site : all) {
-    bytes += site.bytes_at_last_launch(launches);
-    count += site.count_at_last_launch(launches);
+    // The site may also have tensors that last only for the step that is under way.
+    const uint64_t all_bytes = site.bytes_at_last_launch(launches), all_count = site.count_at_last_launch(launches);
+    const double kept = static_cast<double>(site.last_rise_bytes) + bytes_per_step(site);
+    const double share =
+        what == Count::kept ? std::min(kept / static_cast<double>(std::max<uint64_t>(all_bytes, 1)), 1.0) : 1.0;
+    bytes += std::llround(static_cast<double>(all_bytes) * share);
+    count += std::llround(static_cast<double>(all_count) * share);
     steps = std::max(steps, site.rises);
     // A site may be in an inner loop, or run only now and then.
     const double often = launches_per_step(largest) / launches_per_step(site);

@@ -8,8 +8,10 @@ namespace cudawatch::rules {
 
 // Tensors that pile up together, from one site or from all those of an autograd graph.
 struct TensorPile {
+  enum class Count { all, kept };  // from earlier steps
+
   // Counts what the sites held at that launch, or else what they hold now.
-  explicit TensorPile(std::span<const SiteRecord> sites, uint64_t launches = UINT64_MAX);
+  explicit TensorPile(std::span<const SiteRecord> all, Count what = Count::all, uint64_t launches = UINT64_MAX);
 
   // What to do about it.
   std::string hint(const Keeper* keeper) const;

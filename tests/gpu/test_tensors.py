@@ -43,7 +43,9 @@ def test_a_kept_autograd_graph_is_one_finding(watch):
 def test_the_op_and_the_layer_stand_beside_the_site(watch):
     outcome = watch(python(PROGRAMS, "kept_hidden_states"))
     finding = outcome.assert_finds("growth", place(PROGRAMS, "<- keeps a layer's output"))
-    assert finding["details"]["bytes_per_repeat"] == 4 * MIB
+    # The pool does not split a block for a small remainder.
+    assert finding["details"]["bytes_per_repeat"] == pytest.approx(4 * MIB, rel=0.01)
+    assert finding["details"]["allocations"] == 30
     assert re.search(r"by aten::add.*modeling_llama\.py:\d+", outcome.stderr)
 
 

@@ -70,6 +70,7 @@ def test_a_pool_that_a_leak_has_filled(watch):
     (finding,) = watch([PYTHON, TENSORS, "until_the_pool_is_full"]).findings("error")
     assert (finding["rule"], finding["details"]["verdict"]) == ("out-of-memory", "leak")
     assert "`outputs`, a local variable of until_the_pool_is_full" in finding["details"]["kept_by"]
+    assert "smaller batch" not in finding["hint"]
 
 
 @known_version

@@ -101,8 +101,7 @@ def test_guarded_buffer_reaches_another_process(watch):
     outcome = watch(program("cases", "ipc_parent"), options=GUARD)
     outcome.assert_quiet()
     assert outcome.stdout == "done\ndone\n"
-    (note,) = outcome.findings("coverage")
-    assert "1 guarded buffer was shared by IPC" in note["message"]
+    assert "1 guarded buffer was shared by IPC" in outcome.deep_gaps()["guard ipc"]["message"]
 
 
 def test_nan_check_says_that_it_stopped(watch):

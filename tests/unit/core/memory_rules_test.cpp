@@ -106,6 +106,13 @@ TEST_F(OutOfMemory, BlamesFragmentationOnlyIfTheWasteWouldHaveBeenEnough) {
   EXPECT_EQ(verdict(1200 * MiB, use_with(0, 1300 * MiB)), "too large for this card");
 }
 
+TEST_F(OutOfMemory, DoesNotBlameIdleMemoryThatLiesBeyondTheLimit) {
+  rules::DeviceUse use{.total_bytes = GiB};
+  use.breakdown.usage = {.live_bytes = 784 * MiB, .idle_pool_bytes = 500 * MiB};
+  EXPECT_FALSE(rules::waste_explains(use, 256 * MiB));
+  EXPECT_TRUE(rules::waste_explains(use, 200 * MiB));
+}
+
 TEST_F(OutOfMemory, BlamesALeakOnlyWhileItIsRising) {
   repeat(80, 100 * MiB, at(1));
   EXPECT_EQ(verdict(100 * MiB, use_with(0)), "leak");

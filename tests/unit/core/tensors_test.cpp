@@ -26,8 +26,21 @@ TEST_F(Pool, ALeakIsBlamedOnItsTensorsLineWithItsSizeAStep) {
   const std::vector<Finding> found = judge();
   ASSERT_THAT(labels_of(found), ElementsAre("warning growth"));
   EXPECT_EQ(found[0].stack, line(3));
-  EXPECT_EQ(found[0].message, "one line keeps a 16 MiB tensor each step: 30 so far, 480 MiB");
+  EXPECT_EQ(found[0].message, "one line keeps a tensor of 16 MiB each step: 30 so far, 480 MiB");
   EXPECT_EQ(snapshot().contexts[0].record.now.live_bytes, 6 * GiB);
+}
+
+TEST_F(Pool, WhatTheLastStepHasNotYetDroppedIsNoPartOfALeak) {
+  std::vector<uint64_t> of_layers;
+  for (int step = 0; step < 30; ++step) {
+    for (const uint64_t tensor : std::exchange(of_layers, {})) memory.tensors.remove(tensor);
+    for (uint64_t layer = 1; layer <= 10; ++layer, next += 4 * MiB) {
+      memory.tensors.add(context, {Library::pytorch, next, 4 * MiB, line(2), layer});
+      run_kernels(1);
+      if (layer != 3) of_layers.push_back(next);
+    }
+  }
+  EXPECT_EQ(judge().at(0).message, "one line keeps a tensor of 4 MiB each step: 30 so far, 120 MiB");
 }
 
 TEST_F(Pool, TheLinesOfAKeptAutogradGraphAreOneFinding) {
