@@ -135,6 +135,7 @@ constexpr Pattern symbol_prefixes[] = {
     {"__cuda", Library::cuda},
     {"__device_stub_", Library::cuda},
     {"__wrapper__device_stub", Library::cuda},
+    {"nvtxMem", Library::cuda},
     {"thrust::", Library::cuda},
     {"cub::", Library::cuda},
     {"std::", Library::system},

@@ -12,3 +12,14 @@ set_tests_properties(examples.demo PROPERTIES
   ENVIRONMENT LD_LIBRARY_PATH=${CUDAWATCH_SIM_DIR}
   PASS_REGULAR_EXPRESSION "launch-grid.*invalid-free.*kernel-fault.*demo\\.cu:[0-9]+ in main"
   LABELS programs)
+
+# Some toolkits lack NVTX's headers. tests/programs/test_own_pool.py checks what cudawatch says of this one.
+if(EXISTS ${CUDA_INCLUDE_DIR}/nvtx3/nvToolsExtMem.h)
+  compile_cuda(own_pool_object own_pool.cu)
+
+  add_executable(own_pool_simulated ${own_pool_object})
+  target_link_libraries(own_pool_simulated PRIVATE sim_cudart_static ${CMAKE_DL_LIBS})
+  add_dependencies(own_pool_simulated simulator)
+
+  add_custom_target(own_pool_gpu COMMAND ${NVCC} ${own_pool_object} -o own_pool_gpu DEPENDS ${own_pool_object})
+endif()

@@ -5,6 +5,7 @@
 #include "core/hash.h"
 #include "core/kernel_name.h"
 #include "core/text.h"
+#include "reports/own_allocator.h"
 
 namespace cudawatch {
 namespace {
@@ -48,7 +49,7 @@ uint64_t identity_of(const Place& place) {
 }
 
 // One for each physical frame, so that an inlined helper does not merge its callers.
-std::vector<OwnedFrame> physical_frames(const std::vector<StackFrame>& frames) {
+std::vector<OwnedFrame> physical_frames(std::span<const StackFrame> frames) {
   std::vector<OwnedFrame> physical;
   bool continues = false;
   for (const StackFrame& frame : frames) {
@@ -78,13 +79,19 @@ size_t site_index(const std::vector<StackFrame>& frames) {
 
 }  // namespace
 
-CallStack::CallStack(const std::vector<PlaceRef>& innermost_first) {
+CallStack::CallStack(const std::vector<PlaceRef>& innermost_first, bool is_of_suballocation) {
   if (innermost_first.empty()) return;
   frames_.reserve(innermost_first.size());
   for (const PlaceRef& place : innermost_first) frames_.push_back({place, place->library});
   disown_generated_frames(frames_);
   site_ = site_index(frames_);
   origin_ = origin_of(physical_frames(frames_));
+  // NVTX's own frame is missing after a tail call, but it is all that marks a release.
+  const bool shows_nvtx = site_ > 0 && frames_[site_ - 1].place->function.starts_with("nvtxMem");
+  if ((is_of_suballocation || shows_nvtx) && frames_[site_].is_users()) {
+    site_ = caller_of_allocator(frames_, site_);
+    origin_.call_site = origin_of(physical_frames(from_site())).call_site;
+  }
   // As with the user's lines, the paths that a library takes below the site make no difference.
   if (!frames_[site_].is_users() && owns_memory(site()->library) && !site()->function.empty()) {
     origin_.call_site = origin_.call_path = hash_bytes(site()->function);
@@ -110,8 +117,9 @@ std::string CallStack::via() const {
   if (frames_.empty() || !frames_[site_].is_users()) return {};
   for (size_t i = site_; i-- > 0;) {
     const StackFrame& frame = frames_[i];
-    if (!owns_memory(frame.library)) continue;
     const Place& place = *frame.place;
+    if (frame.is_users()) return short_name(place.function);
+    if (!owns_memory(frame.library)) continue;
     if (frame.library == Library::other && place.function.empty()) return std::string(base_name(place.module));
     // A framework's entry points are dispatchers, whose names tell the reader nothing.
     if (is_framework(frame.library) || frame.library == Library::triton || place.function.empty())

@@ -33,7 +33,8 @@ struct StackFrame {
 class CallStack {
  public:
   CallStack() = default;
-  explicit CallStack(const std::vector<PlaceRef>& innermost_first);
+  // The site of a suballocation is the line that called the program's own allocator.
+  explicit CallStack(const std::vector<PlaceRef>& innermost_first, bool is_of_suballocation = false);
 
   const std::vector<StackFrame>& frames() const { return frames_; }
   const Origin& origin() const { return origin_; }
@@ -47,7 +48,10 @@ class CallStack {
   // The frames that the site called, the site, and those that it was inlined into.
   std::span<const StackFrame> through_site() const;
 
-  // The library function that the user's code called, or the library's name. Empty for a direct call to CUDA.
+  // The site and its callers.
+  std::span<const StackFrame> from_site() const { return std::span(frames_).subspan(site_); }
+
+  // The library function or own allocator that the site called, or the library's name. Empty for a direct call to CUDA.
   std::string via() const;
 
  private:

@@ -90,7 +90,7 @@ const std::string& Sources::relative_path(const std::string& file) {
 }
 
 const Place* Sources::place_in_repository(const CallStack& stack) {
-  for (const StackFrame& frame : stack.frames()) {
+  for (const StackFrame& frame : stack.from_site()) {
     if (frame.is_users() && frame.place->line != 0 && !relative_path(frame.place->file).empty())
       return frame.place.get();
   }

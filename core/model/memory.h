@@ -89,6 +89,9 @@ class Memory {
   std::optional<Buffer> live_at(uint64_t pointer) const;
   std::optional<Buffer> freed_at(uint64_t pointer) const;
 
+  // That of the live allocation which holds `pointer`, or is mapped there.
+  std::optional<Site> site_at(uint64_t pointer) const;
+
   // The tensor that held `pointer` at that Tensors::clock(), or else `buffer`.
   Buffer innermost(uint64_t pointer, uint64_t clock, const Buffer& buffer) const {
     return clock != 0 ? tensors.at(pointer, clock).value_or(buffer) : buffer;

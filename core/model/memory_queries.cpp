@@ -25,6 +25,18 @@ std::optional<Buffer> Memory::freed_at(uint64_t pointer) const {
   return buffer != nullptr ? std::optional(*buffer) : std::nullopt;
 }
 
+std::optional<Site> Memory::site_at(uint64_t pointer) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto after = addresses_.upper_bound(pointer); after != addresses_.begin()) {
+    const AllocationRecord& allocation = *std::prev(after)->second;
+    if (buffer_of(allocation).contains(pointer)) return site_of(allocation);
+  }
+  const auto after = mappings_.upper_bound(pointer);
+  if (after == mappings_.begin() || !std::prev(after)->second.buffer.contains(pointer)) return std::nullopt;
+  const auto handle = handles_.find(std::prev(after)->second.handle);
+  return handle != handles_.end() ? std::optional(site_of(*handle->second.slot)) : std::nullopt;
+}
+
 uint64_t Memory::resident_bytes(int device) const {
   const std::lock_guard lock(mutex_);
   uint64_t bytes = 0;

@@ -92,11 +92,17 @@ void Tensors::remove(uint64_t address, StackId stack) {
   if (const auto found = live_.find(address); found != live_.end()) remove(found, stack);
 }
 
-void Tensors::remove_within(uint64_t address, uint64_t bytes) {
+void Tensors::resize(uint64_t address, uint64_t bytes) {
   const std::lock_guard lock(mutex_);
-  for (auto each = live_.begin(); each != live_.end();) {
-    each = each->first - address < bytes ? remove(each, StackId::none) : std::next(each);
-  }
+  const auto found = live_.find(address);
+  if (found == live_.end()) return;
+  const Site& site = sites_[found->second.site];
+  const uint64_t old_bytes = std::exchange(found->second.bytes, bytes);
+  save_state_at_last_launch(*site.record, load_relaxed(site.context->record->launches));
+  site.shrink(old_bytes);
+  site.restore(bytes);
+  site.record->total_bytes += bytes - std::min(bytes, old_bytes);
+  change_total(site, bytes, old_bytes);
 }
 
 void Tensors::remove_all_of(const Context& context) {

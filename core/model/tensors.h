@@ -53,7 +53,7 @@ class Tensors {
 
   // These do nothing where there is no tensor. The stack is needed only if is_watched().
   void remove(uint64_t address, StackId stack = StackId::none);
-  void remove_within(uint64_t address, uint64_t bytes);
+  void resize(uint64_t address, uint64_t bytes);
   void remove_all_of(const Context& context);
 
   // Counts the changes, so that a launch can later be matched with the tensors that it had.

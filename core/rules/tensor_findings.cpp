@@ -68,7 +68,8 @@ std::optional<Finding> growth_of(const Sites& sites, const Snapshot& snapshot, c
   } else if (snapshot.ending == Ending::exited && is_framework(pile.largest.owner)) {
     finding.notes.emplace_back("what kept them was not found at exit, as when it is a function's local variable");
   }
-  if (context.capacity_bytes != 0) {
+  // The program's own pool may be full long before the device is.
+  if (context.capacity_bytes != 0 && is_framework(pile.largest.owner)) {
     const uint64_t left =
         (context.capacity_bytes - std::min(context.capacity_bytes, context.peak_tensor_bytes)) / pile.bytes_a_step;
     finding.notes.push_back(

@@ -10,7 +10,13 @@ Symbolizer::Stacks::Stacks(Symbolizer& symbolizer, const Snapshot& snapshot)
       snapshot_(snapshot),
       modules_(snapshot.modules.size()),
       host_places_(snapshot.host_frames.size()),
-      stacks_(snapshot.stacks.size()) {}
+      stacks_(snapshot.stacks.size()),
+      is_of_suballocation_(snapshot.stacks.size()) {
+  for (const SiteRecord& site : snapshot.tensor_sites) {
+    if (site.owner == Library::program && site.stack != StackId::none)
+      is_of_suballocation_[index_of(site.stack)] = true;
+  }
+}
 
 ModuleSymbols& Symbolizer::Stacks::module(ModuleId id) {
   ModuleSymbols*& known = modules_[index_of(id)];
@@ -57,10 +63,11 @@ const StackRef& Symbolizer::Stacks::operator[](StackId id) {
       places.push_back(generated);
     }
   }
-  uint64_t key = 0;
+  const bool is_of_suballocation = is_of_suballocation_[index_of(id)];
+  uint64_t key = is_of_suballocation ? 1 : 0;
   for (const PlaceRef& place : places) key = mix(key, reinterpret_cast<uintptr_t>(place.get()));
   StackRef& stack = shared_.stacks_[key];
-  if (!stack) stack = std::make_shared<const CallStack>(places);
+  if (!stack) stack = std::make_shared<const CallStack>(places, is_of_suballocation);
   return known = stack;
 }
 

@@ -28,6 +28,7 @@ class Symbolizer {
     std::vector<ModuleSymbols*> modules_;
     std::vector<PlaceRef> host_places_;
     std::vector<StackRef> stacks_;
+    std::vector<bool> is_of_suballocation_;  // by stack
   };
 
   // One sentence for each module that stacks passed through and that could not be trusted.

@@ -5,7 +5,9 @@
 #include <set>
 #include "core/topics.h"
 #include "shim/intercept/callbacks.h"
+#include "shim/intercept/nvtx_hooks.h"
 #include "shim/platform/callback_switches.h"
+#include "shim/platform/environment.h"
 #include "shim/platform/log.h"
 #include "shim/platform/modules.h"
 #include "shim/platform/thread.h"
@@ -61,18 +63,10 @@ void cover_bypasses() {
   cupti::enable(is_wrapped);
 }
 
-// setenv may free the array that another thread is reading, so this leaves the old one be.
-void add_to_environment(const char* name, const std::string& value) {
-  static auto* const entry = new std::string(text("{}={}", name, value));
-  static auto* const entries = new std::vector<char*>;
-  for (char** each = environ; each != nullptr && *each != nullptr; ++each) entries->push_back(*each);
-  entries->insert(entries->end(), {entry->data(), nullptr});
-  environ = entries->data();
-}
-
 }  // namespace
 
 void start_sources(Watch& watch, bool wrapped) {
+  if (watch.options.pools) offer_to_nvtx();
   if (watch.options.blame == Blame::dump) {
     watch.dumps.start(watch.options.output, watch.process.dump_file, watch.options.on_hang == OnHang::kill);
     return note_no_cupti(watch, "CUPTI is off, as --blame dump needs");
@@ -104,9 +98,7 @@ void expect_bypass() noexcept {
   as_our_own([] {
     cover_bypasses();
     // If that library is the first to use CUDA, only the driver can tell us.
-    if (current_watch() == nullptr && !is_privileged() && getenv(injection_variable) == nullptr) {
-      add_to_environment(injection_variable, own_path());
-    }
+    if (current_watch() == nullptr && !is_privileged()) add_to_environment(injection_variable, own_path());
   });
 }
 

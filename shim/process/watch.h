@@ -87,8 +87,8 @@ class Watch {
         // These describe a launch, and hold its stream while the rest see it.
         tracker.launches, tracker.graphs, tracker.kernels, faults, use_after_free_, copy_bounds_,
         // A free leaves the model before the options act on it, and an allocation enters it after.
-        tracker.pools, tracker.pool_contents, tracker.allocations, nan_check_, memory_limit_, guards_, api_emulation_,
-        probing_,
+        tracker.pools, tracker.pool_contents, tracker.allocations, tracker.own_pools, nan_check_, memory_limit_,
+        guards_, api_emulation_, probing_,
         // Nothing comes between a launch and its mark.
         marks_, graph_marks_, tracker.streams, tracker.captures, tracker.contexts);
   }

@@ -193,6 +193,28 @@ struct RefuseTensor {
   uint64_t bytes;
 };
 
+// What the program's own allocator says of its pool: a heap is memory that it divides, and a region is one piece.
+inline constexpr uint64_t whole_process = 0;  // a heap that is always there
+struct AddHeap {
+  uint64_t address, bytes;
+  uint64_t* handle;
+};
+struct ResetHeap {
+  uint64_t heap;
+};
+struct RemoveHeap {
+  uint64_t heap;
+};
+struct AddRegion {
+  uint64_t heap, address, bytes;
+};
+struct ResizeRegion {
+  uint64_t address, bytes;
+};
+struct RemoveRegion {
+  uint64_t address;
+};
+
 // Either may be null.
 struct QueryMemory {
   size_t* free;

@@ -4,6 +4,7 @@
 #include "shim/track/contexts.h"
 #include "shim/track/graphs.h"
 #include "shim/track/launches.h"
+#include "shim/track/own_pools.h"
 #include "shim/track/pool_contents.h"
 #include "shim/track/streams.h"
 
@@ -14,7 +15,8 @@ struct Tracker {
   Tracker(Model& into, const Options& options, Contexts::Listeners listeners)
       : model(into),
         contexts(into, options, registry, std::move(listeners)),
-        pool_contents(into, options.pools, stacks, captures, contexts) {}
+        pool_contents(into, options.pools, stacks, captures, contexts),
+        own_pools(into.memory, options.pools, pool_contents) {}
 
   Model& model;
   Registry registry;
@@ -28,6 +30,7 @@ struct Tracker {
   Pools pools{model.memory};
   Allocations allocations{model, captures, contexts, pools};
   PoolContents pool_contents;
+  OwnPools own_pools;
 };
 
 }  // namespace cudawatch

@@ -5,7 +5,8 @@ add_custom_command(
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/build.py ${PROJECT_BINARY_DIR}/programs --nvcc ${NVCC}
           --simulator ${CUDAWATCH_SIM_DIR} --sanitize=${CUDAWATCH_SANITIZE}
   COMMAND ${CMAKE_COMMAND} -E touch programs.stamp
-  DEPENDS build.py ${program_sources} ${PROJECT_SOURCE_DIR}/tests/sim/simulator.h sim_cudart_static
+  DEPENDS build.py ${program_sources} ${PROJECT_SOURCE_DIR}/tests/sim/simulator.h
+          ${PROJECT_SOURCE_DIR}/examples/own_pool.cu sim_cudart_static
   COMMENT "Building the test programs with nvcc")
 add_custom_target(test_programs ALL DEPENDS programs.stamp)
 add_dependencies(test_programs simulator)

@@ -17,6 +17,11 @@ STATIC, SHARED, PLUGIN = "-lcudart_static", "-lcudart", "-shared"
 Step = tuple[Path, list[Path], list[str]]
 
 
+def has_nvtx(nvcc: str) -> bool:
+    toolkit = Path(shutil.which(nvcc) or nvcc).resolve().parents[1]
+    return any(any(toolkit.glob(f"{folder}/nvtx3/nvToolsExtMem.h")) for folder in ("include", "targets/*/include"))
+
+
 class Builder:
     def __init__(self, output: Path, nvcc: str, simulator: Path | None, sanitize: str) -> None:
         self.output = output
@@ -89,6 +94,12 @@ class Builder:
             link("libouter.so", PLUGIN, outer, f"-Xlinker=-rpath={self.output}/private"),
             link("private/libprivate.so", PLUGIN, obj("linking.cpp", "-DPRIVATE_LIBRARY")),
         ]
+        if has_nvtx(self.nvcc):
+            independent += [
+                link("own-pools", obj("own_pools.cu"), obj("main.cpp"), STATIC, "-lcuda"),
+                link("own-pool-example", obj("../../examples/own_pool.cu"), STATIC),
+                link("libnvtx-tool.so", PLUGIN, obj("nvtx_tool.cpp")),
+            ]
         dependent = [
             link("cases", *cases, "-l:libcufft.so.0", STATIC, "-lcuda"),
             link("teardown", obj("teardown.cpp", "-DPROGRAM"), "-Xlinker=--no-as-needed", "-lteardown"),

@@ -124,7 +124,8 @@ def test_library_needs_only_glibc():
 @pytest.mark.unsanitized
 def test_library_exports_only_wrappers():
     exported = re.findall(r"(?:GLOBAL|WEAK|UNIQUE) +\w+ +\d+ (\S+)", read_library("--dyn-syms"))
-    assert {"cuMemAlloc_v2", "cudaMalloc", "__cudaLaunchKernel", "InitializeInjection"} <= set(exported)
-    wrapper = r"cu[A-Z]|cuda[A-Z]|__cuda|cupti[A-Z]|dl(sym|open|close)$|InitializeInjection$|__asan_default_options$"
+    assert {"cuMemAlloc_v2", "cudaMalloc", "__cudaLaunchKernel"} <= set(exported)
+    wrapper = r"cu[A-Z]|cuda[A-Z]|__cuda|cupti[A-Z]|dl(sym|open|close)$"
     torch_hook = r"_ZN3c1027report(MemoryUsage|OutOfMemory)ToProfiler"
-    assert [name for name in exported if not re.match(f"{wrapper}|{torch_hook}", name)] == []
+    entry_points = {"InitializeInjection", "InitializeInjectionNvtxExtension", "__asan_default_options"}
+    assert {name for name in exported if not re.match(f"{wrapper}|{torch_hook}", name)} == entry_points

@@ -9,11 +9,11 @@
 namespace cudawatch {
 namespace {
 
-CallStack stack_of(const std::vector<Place>& places) {
+CallStack stack_of(const std::vector<Place>& places, bool is_of_suballocation = false) {
   std::vector<PlaceRef> shared;
   shared.reserve(places.size());
   for (const Place& place : places) shared.push_back(std::make_shared<const Place>(place));
-  return CallStack(shared);
+  return CallStack(shared, is_of_suballocation);
 }
 
 Place user(const std::string& function, uint32_t line, bool inlined = false) {
@@ -45,6 +45,19 @@ TEST(CallStack, ALauncherNamedLikeItsKernelIsTheUsersLine) {
   const Place launcher = mangled(user("add", 20), "_Z3addPii");
   EXPECT_EQ(site_text(stack_of({runtime, user("__device_stub__Z3addPi", 14), launcher, user("main", 31)})),
             "add.cu:20 in add");
+}
+
+TEST(CallStack, ASuballocationsLineIsTheOneThatCalledTheAllocator) {
+  const auto called_from = [](uint32_t line) {
+    return stack_of({user("describe", 5), user("Pool::take", 9), in(Library::system, "std::vector<float>::resize"),
+                     user("step<Pool>", line), user("main", 31)},
+                    true);
+  };
+  EXPECT_EQ(site_text(called_from(20)), "add.cu:20 in step<Pool>, via Pool::take");
+  EXPECT_NE(called_from(20).origin().call_site, called_from(21).origin().call_site);
+  EXPECT_EQ(site_text(stack_of({user("main", 31), in(Library::system, "_start")}, true)), "add.cu:31 in main");
+  EXPECT_EQ(site_text(stack_of({in(Library::other, "take"), user("step", 20), user("main", 31)}, true)),
+            "add.cu:20 in step, via take");
 }
 
 TEST(CallStack, NamesTheLibraryFunctionThatTheUserCalled) {
