@@ -2,12 +2,14 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "core/kernel_name.h"
 #include "core/text.h"
 #include "reports/formats/formats.h"
 #include "reports/formats/json_writer.h"
 #include "reports/formats/numbering.h"
+#include "reports/formats/tensor_holders.h"
 #include "reports/formats/wording.h"
 #include "reports/html/page.h"
 #include "reports/sources.h"
@@ -21,6 +23,8 @@ constexpr size_t max_drawn_contexts = 8;
 constexpr size_t max_frames = 64;
 constexpr size_t max_rows = 2000;
 constexpr size_t max_name_bytes = 300;
+constexpr size_t max_busy_streams = 64;
+constexpr size_t max_listed_threads = 8;
 
 // To the microsecond, which keeps the numbers short.
 double seconds(uint64_t ns) { return std::floor(static_cast<double>(ns) / 1e3) / 1e6; }
@@ -160,6 +164,9 @@ class PageData : JsonWriter {
       objects("blockMaps", context.block_maps, [&](const BlockMapReport& map) { write_block_map(map); });
       array("holders", [&] { write_holders(context); });
       write_launches(context, max_rows / drawn);
+      if (!context.tensor_sites.items.empty()) object("tensors", [&] { write_tensors(context); });
+      const ProcessReport& process = report_.processes[place.process];
+      if (process.ending != Ending::exited) object("activity", [&] { write_activity(process, context); });
     });
   }
 
@@ -171,8 +178,13 @@ class PageData : JsonWriter {
     };
     column("seconds", [](const Sample& sample) { return seconds(sample.time_ns); });
     column("backing", [](const Sample& sample) { return sample.backing_bytes; });
+    // Pools are stacked lowest, so that the line of their tensors runs through them.
+    std::array<size_t, owner_slots> owners{};
+    std::iota(owners.begin(), owners.end(), 0);
+    std::ranges::stable_partition(owners,
+                                  [&](size_t owner) { return context.record.follows(static_cast<Library>(owner)); });
     array("owners", [&] {
-      for (size_t owner = 0; owner < owner_slots; ++owner) {
+      for (const size_t owner : owners) {
         const auto bytes = [&](const Sample& sample) { return sample.live_by_owner[owner]; };
         if (std::none_of(context.timeline.begin(), context.timeline.end(), bytes)) continue;
         object({}, [&] {
@@ -206,28 +218,88 @@ class PageData : JsonWriter {
     });
   }
 
+  // Outermost first.
+  std::vector<size_t> users_path(const CallStack& stack) {
+    std::vector<size_t> path;
+    for (const StackFrame& frame : stack.from_site()) {
+      const bool shown = frame.is_users() && frame.place->function != "_start";
+      if (shown && path.size() < max_frames) path.push_back(shared(place_text(*frame.place)));
+    }
+    std::reverse(path.begin(), path.end());
+    return path;
+  }
+
+  void write_holder(const SiteReport& site, const std::vector<size_t>& path) {
+    object({}, [&] {
+      value("bytes", site.bytes_at_peak);
+      value("owner", name_of(site.owner));
+      values("path", path);
+    });
+  }
+
   // Each holder's path runs from the outermost of the user's frames to the library that it called.
   void write_holders(const ContextReport& context) {
     for (const SiteReport& site : context.sites.items) {
       if (site.bytes_at_peak == 0) continue;
-      std::vector<size_t> path;
-      for (const StackFrame& frame : site.stack->frames()) {
-        const bool shown = frame.is_users() && frame.place->function != "_start";
-        if (shown && path.size() < max_frames) path.push_back(shared(place_text(*frame.place)));
-      }
-      std::reverse(path.begin(), path.end());
+      std::vector<size_t> path = users_path(*site.stack);
       if (path.empty()) {
         path.push_back(shared(std::string(name_of(site.owner))));
         if (site.stack->site() != nullptr) path.push_back(shared(site_text(*site.stack)));
       } else if (const std::string via = site.stack->via(); !via.empty()) {
         path.push_back(shared(via));
       }
-      object({}, [&] {
-        value("bytes", site.bytes_at_peak);
-        value("owner", name_of(site.owner));
-        values("path", path);
-      });
+      write_holder(site, path);
     }
+  }
+
+  // These paths go on to the model's layer and the op.
+  void write_tensor_holders(const ContextReport& context) {
+    for (const SiteReport& site : context.tensor_sites.items) {
+      if (site.bytes_at_peak == 0) continue;
+      const TensorHolder holder = holder_of(site);
+      std::vector<size_t> path = users_path(*site.stack);
+      if (path.empty()) path.push_back(shared(holder.line));
+      if (!holder.layer.empty()) path.push_back(shared(holder.layer));
+      if (!holder.op.empty()) path.push_back(shared(holder.op));
+      write_holder(site, path);
+    }
+  }
+
+  void write_tensors(const ContextReport& context) {
+    value("name", pool_items(context));
+    value("peak", context.record.peak_tensor_bytes);
+    array("seconds", [&] {
+      for (const Sample& sample : context.tensor_timeline) value({}, seconds(sample.time_ns));
+    });
+    array("bytes", [&] {
+      for (const Sample& sample : context.tensor_timeline) value({}, live_bytes_of(sample));
+    });
+    array("holders", [&] { write_tensor_holders(context); });
+    objects("rows", tensor_holders(context), [&](const TensorHolder& holder) {
+      value("line", shared(holder.line));
+      value("op", shared(holder.op));
+      value("layer", shared(holder.layer));
+      value("atPeak", holder.bytes_at_peak);
+      value("live", holder.live_bytes);
+      value("count", holder.count);
+    });
+    value("moreSites", context.tensor_sites.left_out());
+  }
+
+  void write_activity(const ProcessReport& process, const ContextReport& context) {
+    value("isRunning", process.ending == Ending::running);
+    size_t busy = 0;
+    array("lines", [&] {
+      for (const StreamReport& stream : context.streams) {
+        if (stream.record.state != StreamState::idle && busy++ < max_busy_streams) value({}, stream_text(stream));
+      }
+      if (busy > max_busy_streams) value({}, count_text(busy - max_busy_streams, "more busy stream"));
+      if (busy < context.streams.size()) value({}, count_text(context.streams.size() - busy, "idle stream"));
+      for (const CallReport& call :
+           std::span(process.threads).first(std::min(process.threads.size(), max_listed_threads))) {
+        value({}, text("thread {}: {}", call.thread, call_text(call)));
+      }
+    });
   }
 
   void write_launches(const ContextReport& context, size_t room) {

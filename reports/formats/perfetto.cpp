@@ -4,10 +4,13 @@
 #include "core/text.h"
 #include "reports/formats/formats.h"
 #include "reports/formats/json_writer.h"
+#include "reports/formats/tensor_holders.h"
 #include "reports/formats/wording.h"
 
 namespace cudawatch {
 namespace {
+
+constexpr size_t max_peak_holders = 20;
 
 class Trace : JsonWriter {
  public:
@@ -54,19 +57,43 @@ class Trace : JsonWriter {
       const ContextReport& context = process.contexts[i];
       const std::string prefix = text("context {} on GPU {}:", i + 1, context.record.device);
       counter(prefix + " capacity", index, context.record.created_ns, context.record.capacity_bytes);
-      write_series(prefix + " backing", index, context, [](const Sample& sample) { return sample.backing_bytes; });
+      write_series(prefix + " backing", index, context.timeline,
+                   [](const Sample& sample) { return sample.backing_bytes; });
       for (size_t owner = 0; owner < owner_slots; ++owner) {
-        write_series(text("{} live in {}", prefix, name_of(static_cast<Library>(owner))), index, context,
-                     [&](const Sample& sample) { return sample.live_by_owner[owner]; });
+        const auto library = static_cast<Library>(owner);
+        const auto bytes = [&](const Sample& sample) { return sample.live_by_owner[owner]; };
+        const std::string track = text("{} live in {}", prefix, name_of(library));
+        write_series(track, index, context.timeline, bytes);
+        // Tracks are sorted by name, so this one comes under its pool's.
+        write_series(text("{}'s {}s", track, item_of(library)), index, context.tensor_timeline, bytes);
       }
+      write_tensor_peak(prefix, index, context);
     }
+  }
+
+  void write_tensor_peak(const std::string& prefix, size_t process, const ContextReport& context) {
+    if (context.tensor_timeline.empty() || context.tensor_sites.items.empty()) return;
+    const Sample& peak = *std::ranges::max_element(context.tensor_timeline, {}, live_bytes_of);
+    std::vector<std::string> lines;
+    for (const TensorHolder& holder : tensor_holders(context)) {
+      if (holder.bytes_at_peak == 0 || lines.size() == max_peak_holders) break;
+      const std::string site = site_text(*holder.stack);
+      lines.push_back(text("{} from {}", size_text(holder.bytes_at_peak), site.empty() ? holder.line : site));
+    }
+    event("I", text("{} peak of {}", prefix, pool_items(context)), process, peak.time_ns, [&] {
+      value("s", "t");
+      object("args", [&] {
+        value("bytes", context.record.peak_tensor_bytes);
+        values("holders", lines);
+      });
+    });
   }
 
   // Changes only, so a library that never held memory gets no track.
   template <class Bytes>
-  void write_series(const std::string& name, size_t process, const ContextReport& context, const Bytes& bytes_of) {
+  void write_series(const std::string& name, size_t process, std::span<const Sample> samples, const Bytes& bytes_of) {
     uint64_t previous = 0;
-    for (const Sample& sample : context.timeline) {
+    for (const Sample& sample : samples) {
       const uint64_t bytes = bytes_of(sample);
       if (std::exchange(previous, bytes) != bytes) counter(name, process, sample.time_ns, bytes);
     }

@@ -38,9 +38,9 @@ function blockMapBlock(map) {
   ];
 }
 
-function holderTree(context) {
-  const root = { name: `all ${sizeText(context.peak)}`, value: 0, children: [] };
-  for (const holder of context.holders) {
+function holderTree({ peak, holders }) {
+  const root = { name: `all ${sizeText(peak)}`, value: 0, children: [] };
+  for (const holder of holders) {
     let node = root;
     root.value += holder.bytes;
     for (const id of holder.path) {
@@ -51,9 +51,9 @@ function holderTree(context) {
       node = child;
     }
   }
-  if (context.peak > root.value) {
-    root.children.push({ name: "smaller call sites", value: context.peak - root.value, children: [] });
-    root.value = context.peak;
+  if (peak > root.value) {
+    root.children.push({ name: "smaller call sites", value: peak - root.value, children: [] });
+    root.value = peak;
   }
   return root;
 }
@@ -64,16 +64,17 @@ function frameColour({ name, owner }) {
   return owner ? ownerColour(owner) : "#c3c9d1";
 }
 
-function flameBlock(context) {
-  if (context.peak === 0) return [];
-  const label = "Who held the peak. The arrow keys choose a frame, and Enter zooms to it.";
+// `held` has a `peak` and its `holders`.
+function flameBlock(title, held) {
+  if (held.peak === 0) return [];
+  const label = `${title}. The arrow keys choose a frame, and Enter zooms to it.`;
   const holder = element("div", { class: "flame", tabindex: 0, role: "group", "aria-label": label });
   const readout = element(
     "p",
     { class: "readout", "aria-live": "polite" },
     "Click a frame, or use the arrows and Enter.",
   );
-  const describe = ({ data }) => `${data.name}: ${sizeText(data.value)} (${percentText(data.value / context.peak)})`;
+  const describe = ({ data }) => `${data.name}: ${sizeText(data.value)} (${percentText(data.value / held.peak)})`;
 
   drawings.push(() => {
     holder.replaceChildren();
@@ -87,7 +88,7 @@ function flameBlock(context) {
       .setLabelHandler(describe)
       .setColorMapper(({ data }) => frameColour(data))
       .onHover((node) => (readout.textContent = describe(node)));
-    d3.select(holder).datum(holderTree(context)).call(chart);
+    d3.select(holder).datum(holderTree(held)).call(chart);
   });
 
   const frames = () => holder.querySelectorAll("g");
@@ -101,5 +102,5 @@ function flameBlock(context) {
   holder.addEventListener("keydown", (event) => {
     if (event.key === "Enter") chosen()?.dispatchEvent(new MouseEvent("click"));
   });
-  return [element("h3", {}, "Who held the peak"), readout, holder];
+  return [element("h3", {}, title), readout, holder];
 }

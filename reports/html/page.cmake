@@ -13,7 +13,7 @@ endfunction()
 read_joined(page_styles vendor/uPlot.min.css report.css)
 read_joined(page_libraries vendor/notice.js vendor/uPlot.iife.min.js vendor/d3-selection.min.js
                            vendor/d3-flamegraph.min.js)
-read_joined(page_scripts elements.js findings.js timeline.js memory.js report.js)
+read_joined(page_scripts elements.js findings.js timeline.js memory.js tensors.js report.js)
 
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/page.html ${page} @ONLY)

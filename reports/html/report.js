@@ -36,6 +36,16 @@ function launchesBlock(context) {
   ];
 }
 
+// Only a process that has not exited has any.
+function activityBlock({ activity }) {
+  if (!activity?.lines.length) return [];
+  const lines = activity.lines.map((line) => element("li", {}, line));
+  return [
+    element("h3", {}, activity.isRunning ? "What is running" : "What was running at the end"),
+    element("ul", { class: "activity code" }, lines),
+  ];
+}
+
 function contextSection(context) {
   const process = report.processes[context.process];
   const figure = (name, value) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
@@ -48,15 +58,18 @@ function contextSection(context) {
       "dl",
       {},
       figure("Peak live", sizeText(context.peak)),
+      context.tensors && figure(`Peak in ${context.tensors.name}`, sizeText(context.tensors.peak)),
       figure("Peak backing", sizeText(context.peakBacking)),
       figure("Capacity", sizeText(context.capacity)),
       figure("Live at the end", sizeText(context.live)),
       figure("Allocations", countText(context.allocations)),
       figure("Launches", countText(context.launches)),
     ),
+    activityBlock(context),
     timelineBlock(context),
+    tensorsBlock(context),
     context.blockMaps.flatMap(blockMapBlock),
-    flameBlock(context),
+    flameBlock(context.tensors ? "Who took the peak from the driver" : "Who held the peak", context),
     launchesBlock(context),
   );
 }

@@ -1,4 +1,32 @@
-// A context's memory over time, stacked by library, with the capacity line and the findings.
+// A context's memory over time, stacked by library, with lines for its tensors and its capacity, and the findings.
+
+// The tensors' line runs over the palette's colours, which are light in both themes.
+const tensorColour = "#1c2128";
+const lineOver = (colour) => `linear-gradient(${colour} 40%, ${tensorColour} 40% 60%, ${colour} 60%)`;
+
+// What a column that was sampled at `times` held at each of `moments`.
+function resampled(times, column, moments) {
+  let next = 0;
+  return moments.map((moment) => {
+    let highest = -1;
+    // Of the samples in one microsecond the highest stands, so that no peak is lost.
+    for (; times[next] <= moment; next++) highest = Math.max(highest, column[next]);
+    return highest >= 0 ? highest : (column[next - 1] ?? 0);
+  });
+}
+
+// The driver's memory and the tensors are sampled apart, and a chart has one time axis.
+function onOneAxis({ timeline, tensors }) {
+  if (!tensors) return timeline;
+  const seconds = [...new Set([...timeline.seconds, ...tensors.seconds])].sort((a, b) => a - b);
+  const spread = (column) => resampled(timeline.seconds, column, seconds);
+  return {
+    seconds,
+    backing: spread(timeline.backing),
+    owners: timeline.owners.map(({ name, bytes }) => ({ name, bytes: spread(bytes) })),
+    tensors: resampled(tensors.seconds, tensors.bytes, seconds),
+  };
+}
 
 // uPlot has no stacking of its own: running totals are drawn from the top down, each over the one before.
 function stackedColumns(timeline, end) {
@@ -11,7 +39,8 @@ function stackedColumns(timeline, end) {
   const waste = timeline.backing.map((bytes, i) => Math.max(0, bytes - total[i]));
   const top = held(total.map((sum, i) => sum + waste[i]));
   layers.push({ name: "taken but empty", own: held(waste), top, colour: cssValue("--waste") });
-  return { seconds: [0, ...timeline.seconds, end], layers: layers.reverse() };
+  const tensors = timeline.tensors && held(timeline.tensors);
+  return { seconds: [0, ...timeline.seconds, end], layers: layers.reverse(), tensors };
 }
 
 function drawCapacity(plot, capacity) {
@@ -60,22 +89,27 @@ function byteSplits(plot, axis, min, max) {
 }
 
 function plotMemory(holder, context, wholeDevice) {
-  const end = Math.max(report.processes[context.process].seconds, context.timeline.seconds.at(-1), 1e-6);
-  const { seconds, layers } = stackedColumns(context.timeline, end);
+  const timeline = onOneAxis(context);
+  const end = Math.max(report.processes[context.process].seconds, timeline.seconds.at(-1), 1e-6);
+  const { seconds, layers, tensors } = stackedColumns(timeline, end);
+  const lines = tensors ? [tensors] : [];
   // What is found in the last state, such as a leak, may carry no time.
   const marks = context.marks.map((mark) => ({ ...mark, seconds: Math.min(mark.seconds || end, end) }));
   marks.sort((a, b) => a.seconds - b.seconds);
-  const highest = Math.max(...layers[0].top, wholeDevice ? context.capacity : 1);
+  const highest = Math.max(...layers[0].top, ...lines.flat(), wholeDevice ? context.capacity : 1);
   // With no cursor, the legend describes the fullest moment.
-  const fullest = layers[0].top.indexOf(Math.max(...layers[0].top));
+  const level = tensors ?? layers[0].top;
+  const fullest = level.indexOf(Math.max(...level));
   const axis = { stroke: cssValue("--muted"), grid: { stroke: cssValue("--grid"), width: 1 }, ticks: { show: false } };
+  const lowest = layers.at(-1).colour;
+  const markerEdge = (plot, i) => layers[i - 1]?.colour ?? lowest;
   const options = {
     width: holder.clientWidth,
     height: 300,
     padding: [28, 20, 0, 0],
     scales: { x: { time: false }, y: { range: [0, 1.1 * highest] } },
     cursor: { y: false, points: { show: false } },
-    legend: { markers: { fill: (plot, i) => layers[i - 1]?.colour } },
+    legend: { markers: { fill: (plot, i) => layers[i - 1]?.colour ?? lineOver(lowest), stroke: markerEdge } },
     axes: [
       { ...axis, space: 80, values: (plot, splits) => splits.map(secondsText) },
       { ...axis, size: 76, splits: byteSplits, values: (plot, splits) => splits.map(sizeText) },
@@ -91,10 +125,18 @@ function plotMemory(holder, context, wholeDevice) {
         paths: uPlot.paths.stepped({ align: 1 }),
         value: (plot, value, series, i) => sizeText(layer.own[i ?? fullest]),
       })),
+      ...lines.map((line) => ({
+        label: `in ${context.tensors.name}`,
+        stroke: tensorColour,
+        width: 1.5,
+        points: { show: false },
+        paths: uPlot.paths.stepped({ align: 1 }),
+        value: (plot, value, series, i) => sizeText(line[i ?? fullest]),
+      })),
     ],
     hooks: { draw: [(plot) => drawCapacity(plot, context.capacity), (plot) => placeMarks(plot, marks)] },
   };
-  return new uPlot(options, [seconds, ...layers.map((layer) => layer.top)], holder);
+  return new uPlot(options, [seconds, ...layers.map((layer) => layer.top), ...lines], holder);
 }
 
 function timelineBlock(context) {

@@ -10,7 +10,7 @@ export const repository = path.resolve(fileURLToPath(import.meta.url), "../../..
 export const cudawatch = path.join(process.env.BUILD_DIR, "bin/cudawatch");
 export const makeJournals = path.join(process.env.BUILD_DIR, "tests/formats/make_journals");
 export const sample = "tests/formats/sample/train.py";
-export const scenarios = ["clean", "buggy", "hostile", "noisy"];
+export const scenarios = ["clean", "buggy", "tensors", "killed", "hostile", "noisy"];
 
 // Parts of the hostile scenario's text, as they must still read once a consumer has decoded the format.
 export const hostileParts = ["</script><script>window.attacked=1</script><!--", "]]>&amp;\"'", "%0A\\x1b[31m"];

@@ -46,6 +46,8 @@ async function press(page, ...keys) {
 }
 
 const buggy = () => pageOf("buggy");
+const tensors = () => pageOf("tensors");
+const killed = () => pageOf("killed");
 
 pageTest("findings come first, and then each chart", buggy, async (page) => {
   assert.deepEqual(await texts(page, "h2"), ["Findings", await page.locator(".context h2").textContent()]);
@@ -60,6 +62,51 @@ pageTest("findings come first, and then each chart", buggy, async (page) => {
   assert.match((await texts(page, ".scroll tbody tr"))[0], /vector_add<float>.*104\.3%.*grid\.y: 68,360 of 65,535/);
 });
 
+pageTest("a context without tensors says nothing of them", buggy, async (page) => {
+  const headings = ["Memory over time", "Blocks at the peak", "Who held the peak", "Kernels"];
+  assert.deepEqual(await texts(page, ".context h3"), headings);
+  assert.doesNotMatch((await texts(page, ".context"))[0], /tensors/);
+});
+
+pageTest("tensors are drawn over what the driver gave out", tensors, async (page) => {
+  assert.match((await texts(page, "dl"))[0], /Peak live10 GiBPeak in tensors3 GiB/);
+  assert.match((await texts(page, ".u-legend"))[0], /^time0.96 s.*the program.*PyTorch3.88 GiBin tensors3 GiB$/);
+  assert.ok((await painted(page, [0x1c, 0x21, 0x28])) > 0.002, "the tensors' line");
+  await tabTo(page, ".timeline");
+  await press(page, "End");
+  assert.match((await texts(page, ".u-legend"))[0], /in tensors0 B$/);
+});
+
+pageTest("the tensors' peak is shared out by line, op and layer", tensors, async (page) => {
+  const rows = await page.locator(".tensors tbody tr").all();
+  assert.deepEqual(await Promise.all(rows.map((row) => texts(row, "td"))), [
+    ["train.py:11 in step", "aten::addmm", "gpt2.py:310 in forward", "1.5 GiB", "50%", "0 B", "480"],
+    ["train.py:11 in step", "aten::native_layer_norm", "gpt2.py:921 in forward", "768 MiB", "25%", "0 B", "120"],
+    ["train.py:5 in load", "", "", "512 MiB", "16.7%", "0 B", "148"],
+    ["PyTorch's backward pass", "SqrtBackward0", "", "256 MiB", "8.3%", "0 B", "12"],
+  ]);
+  const frames = await texts(page, ".tensors .flame title");
+  const expected = ["all 3 GiB: 3 GiB (100%)", "gpt2.py:921 in forward: 768 MiB (25%)", "aten::addmm: 1 GiB (33.3%)"];
+  for (const frame of expected) assert.ok(frames.includes(frame), `${frame} is not in ${frames}`);
+  assert.equal((await texts(page, ".flame title")).filter((frame) => frame.startsWith("all 10 GiB")).length, 1);
+});
+
+pageTest("a finding names the op and the layer beside its site", tensors, async (page) => {
+  const [site] = await texts(page, "#finding-1 li");
+  assert.equal(site, "called at train.py:11 in step, by aten::addmm (gpt2.py:310 in forward)");
+});
+
+pageTest("a killed process says what each stream was running", killed, async (page) => {
+  assert.equal((await texts(page, ".context h3"))[0], "What was running at the end");
+  const lines = await texts(page, ".activity li");
+  assert.deepEqual(lines.slice(0, 3), [
+    "default stream: 3.10 s in bump, launched at train.py:11 in step; 4 more queued",
+    "stream 1: waits for another stream before tiled, launched at train.py:12 in step",
+    "1 idle stream",
+  ]);
+  assert.match(lines[3], /^thread 4242: .* in cudaDeviceSynchronize at train\.py:12 in step$/);
+});
+
 for (const colorScheme of ["light", "dark"]) {
   const check = async (page) => {
     assert.equal(await page.locator("html").getAttribute("data-theme"), colorScheme);
@@ -71,6 +118,7 @@ for (const colorScheme of ["light", "dark"]) {
     );
   };
   pageTest(`${colorScheme} passes axe, which checks contrast too`, buggy, check, { colorScheme });
+  pageTest(`${colorScheme} passes axe with tensors`, tensors, check, { colorScheme });
 }
 
 pageTest("the keyboard reaches everything", buggy, async (page) => {
@@ -105,11 +153,13 @@ pageTest("the keyboard reaches everything", buggy, async (page) => {
   assert.deepEqual(await texts(page, ".scroll td:nth-child(3)"), ["0", "30", "1,200"]);
 });
 
-pageTest("a phone needs no sideways scrolling", buggy, async (page) => {
-  await page.setViewportSize({ width: 390, height: 800 });
-  await page.waitForFunction(() => document.querySelector(".timeline canvas").clientWidth < 390);
-  assert.equal(await overflows(page), false);
-});
+for (const [name, makeHtml] of Object.entries({ buggy, tensors, killed })) {
+  pageTest(`a phone needs no sideways scrolling: ${name}`, makeHtml, async (page) => {
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.waitForFunction(() => document.querySelector(".timeline canvas").clientWidth < 390);
+    assert.equal(await overflows(page), false);
+  });
+}
 
 pageTest(
   "hostile text stays text",
@@ -122,6 +172,19 @@ pageTest(
     assert.equal(await page.locator("script").count(), 3);
     for (const selector of [".finding h3", ".context h2", ".finding li"])
       assertStaysText((await texts(page, selector))[0]);
+    // A line and a layer are shown without their folders, which end at the last slash.
+    const cells = (await texts(page, ".tensors td")).filter((cell) => cell.includes("<!--<img src=x onerror="));
+    assert.equal(cells.length, 6, "a line, an op and a layer for each rank");
+    assert.equal(await overflows(page), false);
+  },
+);
+
+pageTest(
+  "a hostile kernel's name stays text in its stream",
+  () => pageOf("hostile-killed"),
+  async (page) => {
+    assert.match((await texts(page, ".activity li"))[0], /&amp;.*, launched at script><!--<img src=x onerror=/);
+    assert.equal(await page.locator("img").count(), 0);
     assert.equal(await overflows(page), false);
   },
 );

@@ -23,6 +23,18 @@ for (const scenario of scenarios) {
   test(`${scenario} follows the schema`, () => assert.equal(reportOf(record(scenario, 2)).processes.length, 2));
 }
 
+test("tensors, streams and threads are there to be validated", () => {
+  const { tensors } = reportOf(record("tensors")).processes[0].contexts[0];
+  assert.deepEqual([tensors.peak_bytes, tensors.sites[0].bytes_at_peak], [3 * 2 ** 30, 2 ** 30]);
+  const [{ contexts, threads }] = reportOf(record("killed")).processes;
+  assert.equal(contexts[0].tensors, undefined);
+  assert.deepEqual(
+    contexts[0].streams.map((stream) => stream.state),
+    ["running", "queued", "idle"],
+  );
+  assert.equal(threads[0].api, "cudaDeviceSynchronize");
+});
+
 test("the gate's part follows the schema", () => {
   const report = reportOf(record("buggy"), [...gateFlags(), "--max-peak", "1g"]);
   const marks = report.findings.map(({ rule, known, violation }) => [rule, known, violation]);

@@ -12,7 +12,7 @@ for (const scenario of scenarios) {
     const { testcase, tests, failures } = await suiteOf(record(scenario, 2));
     assert.equal(new Set(testcase.map((item) => item.name)).size, tests);
     assert.equal(testcase.filter((item) => item.failure).length, failures);
-    assert.equal(failures === 0, scenario === "clean");
+    assert.equal(failures === 0, ["clean", "tensors", "killed"].includes(scenario));
   });
 }
 

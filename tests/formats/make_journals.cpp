@@ -44,6 +44,38 @@ void add_history(TestProcess& process, size_t samples) {
   context.block_maps.push_back(map);
 }
 
+// Each step's tensors go before the next one's come. The last and highest step is just before the driver's peak.
+void add_tensor_history(TestProcess& process) {
+  constexpr uint64_t steps = 8;
+  constexpr uint64_t step_ns = 120'000'000;
+  ContextSnapshot& context = process.contexts[0];
+  const auto add = [&](uint64_t time_ns, uint64_t bytes) {
+    context.tensor_timeline.push_back({.time_ns = time_ns});
+    context.tensor_timeline.back().live_by_owner[static_cast<size_t>(Library::pytorch)] = bytes;
+  };
+  for (uint64_t step = 1; step <= steps; ++step) {
+    const uint64_t highest = context.record.peak_tensor_bytes * step / steps;
+    add(step * step_ns, highest);
+    add(step * step_ns + step_ns / 3, step < steps ? highest / 2 : 0);
+  }
+}
+
+void hold_tensors(TestProcess& process, StackId stack, uint64_t count, uint64_t at_peak) {
+  process.tensor_sites.push_back({.context = context_id,
+                                  .stack = stack,
+                                  .kind = Kind::tensor,
+                                  .owner = Library::pytorch,
+                                  .total_count = count,
+                                  .total_bytes = count * at_peak,
+                                  .saved_peak_number = 1,
+                                  .saved_peak_bytes = at_peak});
+  ContextRecord& context = process.context();
+  context.followed_pools = uint64_t{1} << static_cast<size_t>(Library::pytorch);
+  context.tensor_peak_number = 1;
+  context.tensors += count;
+  context.peak_tensor_bytes += at_peak;
+}
+
 void clean(TestProcess& process) {
   process.hold_at_peak(called_from_main(process, "load", 5, 16), 6 * GiB);
   process.hold_at_peak(process.stack({{"empty", "/env/site-packages/torch/ops.py", 7}, {"main", script, 17}}), 4 * GiB,
@@ -78,6 +110,50 @@ void buggy(TestProcess& process) {
   process.finding(Rule::coverage, StackId::none, "CUPTI was not found");
 }
 
+StackId in_layer(TestProcess& process, const std::string& op, const std::string& file, uint32_t line,
+                 uint32_t main_line = 18) {
+  return process.stack({{text("at::_ops::{}::call", op), "/env/site-packages/torch/ops.py", 1},
+                        {"forward", "/env/site-packages/transformers/" + file, line},
+                        {"step", script, 11},
+                        {"main", script, main_line}});
+}
+
+void tensors(TestProcess& process) {
+  clean(process);
+  const StackId attention = in_layer(process, "addmm", "gpt2.py", 310);
+  hold_tensors(process, attention, 240, 1 * GiB);
+  hold_tensors(process, in_layer(process, "addmm", "gpt2.py", 310, 17), 240, 512 * MiB);
+  hold_tensors(process, in_layer(process, "native_layer_norm", "gpt2.py", 921), 120, 768 * MiB);
+  hold_tensors(process, called_from_main(process, "load", 5, 16), 148, 512 * MiB);
+  hold_tensors(
+      process,
+      process.stack({{"torch::autograd::generated::SqrtBackward0::apply", "/env/site-packages/torch/ops.py", 2}}), 12,
+      256 * MiB);
+  process.finding(Rule::capacity, attention, "the device is 92% full").time_ns = 900'000'000;
+}
+
+void add_stream(TestProcess& process, StreamState state, StackId stack, uint64_t unfinished) {
+  const auto number = static_cast<uint32_t>(process.streams.size());
+  process.streams.push_back({.context = context_id,
+                             .number = number,
+                             .state = state,
+                             .is_default = number == 0 ? 1U : 0U,
+                             .kernel = id_at<KernelId>(number % process.kernels.size()),
+                             .stack = stack,
+                             .running_ns = 3'100'000'000,
+                             .unfinished = unfinished});
+}
+
+void killed(TestProcess& process) {
+  clean(process);
+  process.ending = Ending::killed;
+  const StackId waiting = called_from_main(process, "step", 12, 18);
+  add_stream(process, StreamState::running, called_from_main(process, "step", 11, 18), 5);
+  add_stream(process, StreamState::queued, waiting, 1);
+  add_stream(process, StreamState::idle, StackId::none, 0);
+  process.threads.push_back({.crossings = 1, .stack = waiting, .api = {"cudaDeviceSynchronize"}, .id = 4242});
+}
+
 void hostile(TestProcess& process) {
   const std::string evil =
       "::error::x</script><script>window.attacked=1</script><!--<img src=x onerror=window.attacked=1>]]>&amp;\"'"
@@ -92,6 +168,14 @@ void hostile(TestProcess& process) {
   finding.notes = {evil};
   finding.details = {{"nested", {evil}}};
   finding.related = {{evil, stack}};
+  hold_tensors(process, stack, 1, 2 * MiB);
+  hold_tensors(process, in_layer(process, evil.substr(evil.find("<!--")), evil, 1), 1, 1 * MiB);
+}
+
+void hostile_and_killed(TestProcess& process) {
+  hostile(process);
+  process.ending = Ending::killed;
+  add_stream(process, StreamState::running, process.findings[0].stack, 1);
 }
 
 void noisy(TestProcess& process) {
@@ -132,6 +216,12 @@ void write_context(Journal& journal, const TestProcess& process) {
   TimelineRecord timeline{context_id, static_cast<uint32_t>(context.timeline.size())};
   copy_into(timeline.slots, context.timeline);
   journal.add(timeline);
+  for (const SiteRecord& site : process.tensor_sites) journal.add(site);
+  if (!context.tensor_timeline.empty()) {
+    timeline = {context_id, static_cast<uint32_t>(context.tensor_timeline.size()), /*of_tensors=*/1};
+    copy_into(timeline.slots, context.tensor_timeline);
+    journal.add(timeline);
+  }
   for (const BlockMap& map : context.block_maps) {
     BlockMapRecord record{context_id, map.moment, map.time_ns, map.cells.size()};
     copy_into(record.slots, map.cells);
@@ -160,7 +250,9 @@ void write_journal(const TestProcess& process, const std::string& folder) {
     copy_into(slab.slots, process.allocations, start);
     journal.add(slab);
   }
-  journal.finish(0);
+  for (const StreamRecord& stream : process.streams) journal.add(stream);
+  for (const ThreadRecord& thread : process.threads) journal.add(thread);
+  if (process.ending == Ending::exited) journal.finish(0);
 }
 
 const std::map<std::string, void (*)(TestProcess&)> scenarios{
@@ -168,7 +260,10 @@ const std::map<std::string, void (*)(TestProcess&)> scenarios{
     {"leaky", leaky},
     {"full", full},
     {"buggy", buggy},
+    {"tensors", tensors},
+    {"killed", killed},
     {"hostile", hostile},
+    {"hostile-killed", hostile_and_killed},
     {"noisy", noisy},
     {"training", [](TestProcess& process) { large(process, 10'000); }},
     {"million", [](TestProcess& process) { large(process, 1'000'000); }},
@@ -182,6 +277,7 @@ int make_journals(const std::vector<std::string>& arguments) {
   TestProcess process;
   scenarios.at(arguments[0])(process);
   add_history(process, process.sites.size() > 100 ? 256 : 64);
+  if (!process.tensor_sites.empty()) add_tensor_history(process);
   if (const char* run = std::getenv(run_id_variable)) process.process.run_id = run;
   if (const char* started = std::getenv("STARTED"))
     process.process.started_unix_ns = std::stoull(started) * 1'000'000'000;

@@ -32,6 +32,30 @@ test("each library has a counter", () => {
   );
 });
 
+test("a pool's tensors have a counter beside the pool's", () => {
+  const counter = (events, name) => events.filter((event) => event.name === `context 1 on GPU 0: live in ${name}`);
+  const events = eventsOf("tensors");
+  const gibs = (name) => counter(events, name).map((event) => event.args.bytes / 2 ** 30);
+  assert.deepEqual(gibs("PyTorch's tensors").slice(-3), [21 / 16, 3, 0]);
+  assert.equal(Math.max(...gibs("PyTorch")), 4);
+  assert.doesNotMatch(JSON.stringify(eventsOf("buggy")), /tensors/);
+});
+
+test("the tensors' peak names who held it", async () => {
+  const [{ entries }] = await processesIn(eventsOf("tensors"));
+  const peak = entries.find((entry) => entry.name === "context 1 on GPU 0: peak of tensors");
+  assert.equal(peak.ts, 960_000);
+  assert.deepEqual(peak.args, {
+    bytes: 3 * 2 ** 30,
+    holders: [
+      "1.5 GiB from train.py:11 in step, by aten::addmm (gpt2.py:310 in forward)",
+      "768 MiB from train.py:11 in step, by aten::native_layer_norm (gpt2.py:921 in forward)",
+      "512 MiB from train.py:5 in load",
+      "256 MiB from SqrtBackward0 in PyTorch's backward pass",
+    ],
+  });
+});
+
 test("hostile text stays text", async () => {
   const [{ entries }] = await processesIn(eventsOf("hostile"));
   assertStaysText(entries.find((entry) => entry.name === "error[kernel-fault]").args.finding);
