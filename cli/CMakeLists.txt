@@ -1,18 +1,25 @@
 find_package(CLI11 2.1 REQUIRED)
 
+# A library of its own, for the unit tests.
+file(GLOB top_sources CONFIGURE_DEPENDS top/*.cpp)
+add_library(cudawatch_top STATIC ${top_sources})
+build_by_folder(cudawatch_top ${top_sources})
+target_include_directories(cudawatch_top SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR} ${NCURSES_INCLUDE_DIR})
+target_link_libraries(cudawatch_top PUBLIC cudawatch_reports PRIVATE ${NCURSES_LIBRARY} ${TINFO_LIBRARY})
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cudawatch_cli ${sources})
 build_by_folder(cudawatch_cli ${sources})
 set_target_properties(cudawatch_cli PROPERTIES OUTPUT_NAME cudawatch RUNTIME_OUTPUT_DIRECTORY ${CUDAWATCH_BIN_DIR})
-target_link_libraries(cudawatch_cli PRIVATE cudawatch_reports CLI11::CLI11)
+target_link_libraries(cudawatch_cli PRIVATE cudawatch_top cudawatch_reports CLI11::CLI11)
 target_link_options(cudawatch_cli PRIVATE LINKER:--gc-sections LINKER:--as-needed)
 if(NOT CUDAWATCH_SANITIZE)
   target_link_options(cudawatch_cli PRIVATE -static-libstdc++ -static-libgcc)
 endif()
 install(TARGETS cudawatch_cli RUNTIME DESTINATION bin)
 
-# Where libdw has no static archive, it and what it needs travel in lib/cudawatch.
-if(NOT LIBDW_LIBRARY MATCHES "\\.a$")
+# Where libdw or ncurses has no static archive, it and what it needs travel in lib/cudawatch.
+if(NOT LIBDW_LIBRARY MATCHES "\\.a$" OR NOT NCURSES_LIBRARY MATCHES "\\.a$")
   set_target_properties(cudawatch_cli PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/cudawatch")
   # Unlike RUNPATH, RPATH also serves the libraries that libdw loads.
   target_link_options(cudawatch_cli PRIVATE LINKER:--disable-new-dtags)

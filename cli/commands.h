@@ -26,6 +26,7 @@ struct Request {
 int run_command(const Request& request);
 int report_command(const Request& request);
 int check_command(const Request& request);
+int top_command(const Request& request);
 int at_exit_command(const Request& request);
 
 }  // namespace cudawatch

@@ -29,6 +29,7 @@ std::string formats() {
 std::string general_help() {
   return "Examples:\n"
          "  cudawatch run -- ./app input.dat\n"
+         "  cudawatch top cudawatch-report\n"
          "  cudawatch report cudawatch-report --format html > report.html\n"
          "  cudawatch check cudawatch-report --fail-on error,capacity --max-peak 10GiB\n\n" +
          rules() + "cudawatch COMMAND --help gives a command's options and exit statuses.";
@@ -58,6 +59,17 @@ std::string check_help() {
          "  0  clean\n"
          "  1  a violation\n"
          "  2  a bad option, an unreadable or incomplete journal, or no CUDA process was watched";
+}
+
+std::string top_help() {
+  return "When standard output is not a terminal, it prints once.\n\n"
+         "Keys:\n"
+         "  up, down, k, j   choose a process, or scroll the findings; also page up, page down, home and end\n"
+         "  tab              the findings in full, and back\n"
+         "  q, Ctrl-C        quit\n\n"
+         "Exit status:\n"
+         "  0  whatever it showed, even if the path has no journal yet\n"
+         "  2  a bad option";
 }
 
 }  // namespace cudawatch

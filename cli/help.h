@@ -8,5 +8,6 @@ std::string general_help();
 std::string run_help();
 std::string report_help();
 std::string check_help();
+std::string top_help();
 
 }  // namespace cudawatch

@@ -54,6 +54,16 @@ class CommandLine {
     app_.allow_extras();
   }
 
+  void accept_folder() {
+    app_.add_option("PATH", request_.arguments,
+                    "A folder of journals, or one journal; the default is the output folder")
+        ->type_name("")
+        ->expected(1)
+        ->take_all();
+    add_symbols_flag();
+    app_.allow_extras();
+  }
+
   // Empty if it only had to print the help. Throws OptionError.
   std::optional<Request> parse(const Words& words) {
     // CLI11 never sees what follows "--", which it would try to interpret.
@@ -97,11 +107,15 @@ class CommandLine {
     }
   }
 
-  void add_source_flags() {
+  void add_symbols_flag() {
     app_.add_option("--symbols", request_.symbol_folders, "Look here too for modules and debug files; can be repeated")
         ->type_name("DIR")
         ->allow_extra_args(false)
         ->take_all();
+  }
+
+  void add_source_flags() {
+    add_symbols_flag();
     app_.add_option("--source-root", request_.source_root,
                     "The repository, for relative paths and excerpts; the default is the current one")
         ->type_name("DIR");
@@ -127,7 +141,8 @@ class CommandLine {
       set_option(request_.options, *spec, text("--{}", spec->name), value);
       if (spec->use != OptionUse::judge) request_.watch_variables.emplace_back(variable_of(*spec), value);
     }
-    tighten_for_baseline(request_.options, app_.count("--fail-on") > 0);
+    const CLI::Option* fail_on = app_.get_option_no_throw("--fail-on");
+    tighten_for_baseline(request_.options, fail_on != nullptr && fail_on->count() > 0);
   }
 
   void check_format() {
@@ -150,26 +165,29 @@ struct Command {
   std::string_view summary;
   std::string (*help)();
   int (*act)(const Request&);
-  bool takes_program;
+  void (CommandLine::*accept)();
   int status_on_error;
 };
 
 constexpr std::array commands{
     Command{"run", "Watch a program and its children, and print the report to standard error", run_help, run_command,
-            true, status_run_failed},
+            &CommandLine::accept_program, status_run_failed},
     Command{"report", "Render journals to standard output, even those of a killed or running process", report_help,
-            report_command, false, status_unreadable},
-    Command{"check", "Gate a CI job: print the report, and fail on a violation", check_help, check_command, false,
-            status_unreadable},
+            report_command, &CommandLine::accept_paths, status_unreadable},
+    Command{"check", "Gate a CI job: print the report, and fail on a violation", check_help, check_command,
+            &CommandLine::accept_paths, status_unreadable},
+    Command{"top", "Show a running job live: its memory, launches, streams and findings", top_help, top_command,
+            &CommandLine::accept_folder, status_usage},
 };
 
 int execute(const Command& command, const Words& words) {
   CommandLine line(std::string(command.name), std::string(command.summary), command.help());
-  command.takes_program ? line.accept_program() : line.accept_paths();
+  (line.*command.accept)();
   std::optional<Request> request = line.parse(words);
   if (!request) return 0;
   if (request->arguments.empty()) {
-    if (command.takes_program) throw OptionError("name the program to watch, as in: cudawatch run -- ./app");
+    if (command.accept == &CommandLine::accept_program)
+      throw OptionError("name the program to watch, as in: cudawatch run -- ./app");
     request->arguments.push_back(request->options.output);
   }
   return command.act(*request);
@@ -202,7 +220,7 @@ int dispatch(const std::string& name, const Words& words) {
     } else if (name == "--help" || name == "-h" || name == "help") {
       std::cout << usage();
     } else {
-      throw OptionError(text("'{}' is not a command: give run, report, check, --help or --version", name));
+      throw OptionError(text("'{}' is not a command: give run, report, check, top, --help or --version", name));
     }
     return 0;
   } catch (const std::exception& error) {

@@ -17,8 +17,6 @@ std::string_view variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-bool is_terminal(int descriptor) { return isatty(descriptor) == 1 && variable("TERM") != "dumb"; }
-
 }  // namespace
 
 bool print(int descriptor, std::string_view bytes) {
@@ -43,6 +41,8 @@ void say(std::string_view sentence) {
 void say(const std::exception& error) {
   say(dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "ran out of memory" : error.what());
 }
+
+bool is_terminal(int descriptor) { return isatty(descriptor) == 1 && variable("TERM") != "dumb"; }
 
 bool wants_colour(int descriptor) { return is_terminal(descriptor) && variable("NO_COLOR").empty(); }
 

@@ -13,6 +13,7 @@ bool print(int descriptor, std::string_view bytes);
 void say(std::string_view sentence);
 void say(const std::exception& error);
 
+bool is_terminal(int descriptor);
 bool wants_colour(int descriptor);
 
 // Counts journals on standard error, if that is a terminal and they are many or slow.

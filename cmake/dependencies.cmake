@@ -8,6 +8,21 @@ if(NOT UTFCPP_INCLUDE_DIR)
   message(FATAL_ERROR "utfcpp was not found. Run scripts/setup, or install libutfcpp-dev.")
 endif()
 
+# For `cudawatch top`. Static archives come first, so that the command needs only glibc; see cli/CMakeLists.txt.
+find_path(NCURSES_INCLUDE_DIR curses.h PATH_SUFFIXES ncursesw)
+find_library(NCURSES_LIBRARY NAMES libncursesw.a ncursesw NAMES_PER_DIR)
+if(NOT NCURSES_INCLUDE_DIR OR NOT NCURSES_LIBRARY)
+  message(FATAL_ERROR "ncursesw was not found. Run scripts/setup, or install libncurses-dev.")
+endif()
+# Most builds keep the terminfo functions in a second library, under one of two names.
+cmake_path(GET NCURSES_LIBRARY PARENT_PATH ncurses_folder)
+cmake_path(GET NCURSES_LIBRARY EXTENSION ncurses_extension)
+find_library(TINFO_LIBRARY NAMES libtinfow${ncurses_extension} libtinfo${ncurses_extension} PATHS ${ncurses_folder}
+             NO_DEFAULT_PATH)
+if(NOT TINFO_LIBRARY)
+  set(TINFO_LIBRARY "")
+endif()
+
 # Headers only: no shipped file links a CUDA library.
 set(cuda_roots ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} ${PROJECT_SOURCE_DIR}/.deps/cuda /usr/local/cuda)
 set(cuda_suffixes include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include targets/sbsa-linux/include

@@ -20,7 +20,7 @@ function(bundle_licence package)
 endfunction()
 
 if(CUDAWATCH_BUNDLE_FROM)
-  foreach(package elfutils libzlib zstd liblzma bzip2 fmt spdlog nlohmann_json cli11 utfcpp)
+  foreach(package elfutils libzlib zstd liblzma bzip2 fmt spdlog nlohmann_json cli11 utfcpp ncurses)
     bundle_licence(${package})
   endforeach()
   # The LGPL adds to the GPL, whose text elfutils' package leaves out.

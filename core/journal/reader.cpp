@@ -135,11 +135,12 @@ void read_ending(const JournalHeader& header, Snapshot& snapshot) {
 
 }  // namespace
 
-Snapshot parse_journal(std::string_view bytes) {
+Snapshot parse_journal(std::string_view bytes, bool runs_elsewhere) {
   const JournalHeader header = read_header(bytes);
   Snapshot snapshot;
   read_records(bytes, header, snapshot);
   read_ending(header, snapshot);
+  if (runs_elsewhere && snapshot.ending == Ending::killed) snapshot.ending = Ending::running;
   settle_drafts(snapshot);
   snapshot.follows_pools = (header.flags & follows_pools) != 0;
   snapshot.saw_wrappers = (header.flags & saw_wrappers) != 0;
@@ -157,9 +158,9 @@ Snapshot parse_journal(std::string_view bytes) {
   return snapshot;
 }
 
-Snapshot read_journal(const std::string& path) {
+Snapshot read_journal(const std::string& path, bool runs_elsewhere) {
   const std::optional<std::string> bytes = read_file(path, max_journal_bytes);
-  if (bytes) return parse_journal(*bytes);
+  if (bytes) return parse_journal(*bytes, runs_elsewhere);
   throw JournalError(errno == EFBIG ? "too large: a journal holds at most " + size_text(max_journal_bytes)
                                     : std::generic_category().message(errno));
 }

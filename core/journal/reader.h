@@ -17,7 +17,8 @@ class JournalError : public std::runtime_error {
 };
 
 // A truncated journal gives all that is intact, with `incomplete` set. Its process may still be running.
-Snapshot parse_journal(std::string_view bytes);
-Snapshot read_journal(const std::string& path);
+// `runs_elsewhere` is for a caller that knows it to be, in a container or on a node that /proc does not show.
+Snapshot parse_journal(std::string_view bytes, bool runs_elsewhere = false);
+Snapshot read_journal(const std::string& path, bool runs_elsewhere = false);
 
 }  // namespace cudawatch

@@ -80,6 +80,7 @@ class Builder:
             link("plugin-static.so", PLUGIN, plugin, STATIC),
             link("plugin-shared.so", PLUGIN, plugin, SHARED),
             link("habits", obj("habits.cu"), obj("main.cpp"), STATIC),
+            link("live-job", obj("live_job.cu"), STATIC),
             link("plugin-host", obj("plugin_host.cpp")),
             link("driver-linked", obj("driver_api.cpp", "-DLINKED"), "-lcuda"),
             link("driver-loaded", obj("driver_api.cpp")),

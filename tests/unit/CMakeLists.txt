@@ -18,6 +18,9 @@ add_unit_tests(reports cudawatch_reports)
 include(reports/subject/subject.cmake)
 include(reports/dump_cubins.cmake)
 
+add_unit_tests(top cudawatch_top)
+target_sources(top_tests PRIVATE reports/test_process.cpp)
+
 add_unit_tests(shim cudawatch_parts sim_cuda)
 # The tests say whether CUPTI is active. An RPATH, unlike a RUNPATH, keeps a real driver on LD_LIBRARY_PATH out.
 target_link_options(shim_tests PRIVATE LINKER:--wrap=_ZN9cudawatch5cupti9is_activeEv LINKER:--disable-new-dtags)
