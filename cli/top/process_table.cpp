@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "cli/top/panels.h"
 #include "core/text.h"
@@ -96,37 +97,60 @@ struct Column {
   std::string_view heading;
   Span (*cell)(const Subject&);
   bool is_number = false;
-  size_t least_screen_width = 0;
+  size_t priority = 0;  // on a narrow screen, the highest goes first; 0 stays
 };
 
-constexpr std::array columns{
+constexpr std::array all_columns{
     Column{"RANK", rank_cell, true},
     Column{"PID", pid_cell, true},
-    Column{"HOST", host_cell, false, 90},
-    Column{"MEMORY", memory_cell, true, 45},
-    Column{"FULL", gauge_cell, false, 110},
-    Column{"HISTORY", history_cell, false, 100},
-    Column{"TENSORS", tensors_cell, true, 80},
-    Column{"LAUNCHES/S", launches_cell, true, 60},
+    Column{"HOST", host_cell, false, 4},
+    Column{"MEMORY", memory_cell, true, 1},
+    Column{"FULL", gauge_cell, false, 6},
+    Column{"HISTORY", history_cell, false, 5},
+    Column{"TENSORS", tensors_cell, true, 3},
+    Column{"LAUNCHES/S", launches_cell, true, 2},
     Column{"NOW", work_cell},
 };
 
-// The first cell is the heading. A column with nothing to say is left out.
-void add_column(Rows& rows, const Column& column, const std::vector<Subject>& subjects) {
+struct FilledColumn {
+  std::vector<Span> cells;  // the heading first; all of one width
+  size_t width = 0;
+  size_t priority = 0;
+};
+
+// Empty if it has nothing to say.
+FilledColumn filled(const Column& column, const std::vector<Subject>& subjects) {
   std::vector<Span> cells{{std::string(column.heading), Tone::strong}};
   for (const Subject& subject : subjects) {
     cells.push_back(column.cell(subject));
     if (!subject.is_live()) cells.back().tone = Tone::faint;
   }
-  const std::string& usual = column.cell == host_cell ? cells.back().text : "";
-  if (std::all_of(cells.begin() + 1, cells.end(), [&](const Span& cell) { return cell.text == usual; })) return;
+  const std::string usual = column.cell == host_cell ? cells.back().text : "";
+  if (std::all_of(cells.begin() + 1, cells.end(), [&](const Span& cell) { return cell.text == usual; })) return {};
   size_t width = 0;
   for (const Span& cell : cells) width = std::max(width, columns_of(cell.text));
-  for (size_t i = 0; i < cells.size(); ++i) {
-    const std::string padding(width - columns_of(cells[i].text), ' ');
-    rows[i].spans.push_back(
-        {column.is_number ? padding + cells[i].text + "  " : cells[i].text + padding + "  ", cells[i].tone});
+  for (Span& cell : cells) {
+    cell.text.insert(column.is_number ? 0 : cell.text.size(), width - columns_of(cell.text), ' ');
+    cell.text += "  ";
   }
+  return {std::move(cells), width + 2, column.priority};
+}
+
+// The last column may be cut, but keeps room for a time and the start of a kernel's name.
+std::vector<FilledColumn> columns_that_fit(const std::vector<Subject>& subjects, size_t width) {
+  constexpr size_t least_last_width = 28;
+  std::vector<FilledColumn> columns;
+  size_t needed = least_last_width;
+  for (const Column& column : all_columns) {
+    columns.push_back(filled(column, subjects));
+    if (&column != &all_columns.back()) needed += columns.back().width;
+  }
+  while (needed > width) {
+    FilledColumn& least_needed = *std::ranges::max_element(columns, {}, &FilledColumn::priority);
+    if (least_needed.priority == 0) break;
+    needed -= std::exchange(least_needed, {}).width;
+  }
+  return columns;
 }
 
 }  // namespace
@@ -139,8 +163,8 @@ Rows process_table(const Overview& overview, std::optional<size_t> selected, con
     subjects.push_back(subject_of(overview.report.processes[i], overview.activities[i], canvas));
     rows.push_back({{i == selected ? Span{"> ", Tone::selected} : Span{"  "}}, i > centre ? i - centre : centre - i});
   }
-  for (const Column& column : columns) {
-    if (canvas.width >= column.least_screen_width) add_column(rows, column, subjects);
+  for (FilledColumn& column : columns_that_fit(subjects, canvas.width)) {
+    for (size_t i = 0; i < column.cells.size(); ++i) rows[i].spans.push_back(std::move(column.cells[i]));
   }
   return rows;
 }
