@@ -56,7 +56,7 @@ TEST_F(ViewTest, AProcessRowNamesTheStreamThatHasRunLongest) {
   add_stream(StreamState::queued, "later", 90);
   add_stream(StreamState::running, "brief", 1);
   add_stream(StreamState::running, "stuck", 70);
-  EXPECT_THAT(screen(), ContainsRegex("> +0 +1000 +4 GiB / 16 GiB +1200 +70.00 s in stuck, and 2 more streams"));
+  EXPECT_THAT(screen(), ContainsRegex("> +0 +1000 +4 GiB / 16 GiB +#+ +1200 +70.00 s in stuck, and 2 more streams"));
 }
 
 TEST_F(ViewTest, TensorsShowOnlyWhereAPoolIsFollowed) {
