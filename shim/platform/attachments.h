@@ -49,8 +49,8 @@ class Attachments {
   // Not a static variable, since a fork could leave its guard locked, and CUDA may be called before our constructors.
   template <class State>
   static size_t slot_of() {
-    const size_t number = number_<State>.load(std::memory_order_relaxed);
-    return (number != 0 ? number : assign(number_<State>)) - 1;
+    const size_t number = Number<State>::value.load(std::memory_order_relaxed);
+    return (number != 0 ? number : assign(Number<State>::value)) - 1;
   }
 
   [[gnu::noinline]] static size_t assign(std::atomic<size_t>& number) {
@@ -61,8 +61,11 @@ class Attachments {
     return number;
   }
 
+  // GCC 13 crashes on a variable template here.
   template <class State>
-  static inline constinit std::atomic<size_t> number_ = 0;
+  struct Number {
+    static inline constinit std::atomic<size_t> value = 0;
+  };
   static inline constinit std::atomic<bool> assigning_ = false;
   static inline constinit size_t assigned_ = 0;
 
