@@ -6,12 +6,17 @@ install(FILES LICENSE THIRD-PARTY.md README.md DESTINATION ${doc_dir})
 install(DIRECTORY docs DESTINATION ${doc_dir})
 install(DIRECTORY reports/html/vendor/ DESTINATION ${doc_dir}/licenses/html FILES_MATCHING PATTERN *LICENSE)
 
-# conda keeps a package's licence beside its unpacked files, not in the environment.
-function(bundle_licence package)
+# Sets `unpacked`, the folder of a conda package's own files, and `version`.
+macro(find_conda_package package)
   file(GLOB record ${CUDAWATCH_BUNDLE_FROM}/conda-meta/${package}-[0-9]*.json)
   file(READ ${record} json)
   string(JSON unpacked GET "${json}" extracted_package_dir)
   string(JSON version GET "${json}" version)
+endmacro()
+
+# conda keeps a package's licence beside its unpacked files, not in the environment.
+function(bundle_licence package)
+  find_conda_package(${package})
   if(ARGN)
     install(FILES ${unpacked}/info/licenses/${ARGN} DESTINATION ${doc_dir}/licenses)
   else()
@@ -20,8 +25,22 @@ function(bundle_licence package)
 endfunction()
 
 if(CUDAWATCH_BUNDLE_FROM)
-  foreach(package elfutils libzlib zstd liblzma bzip2 fmt spdlog nlohmann_json cli11 utfcpp ncurses)
+  foreach(package elfutils libzlib zstd liblzma bzip2 fmt spdlog nlohmann_json cli11 ncurses)
     bundle_licence(${package})
+  endforeach()
+  # This package has its licence only at the top of each header.
+  find_conda_package(utfcpp)
+  install(FILES ${unpacked}/include/utf8.h DESTINATION ${doc_dir}/licenses/utfcpp-${version})
+  # conda writes the environment's path into its copy of this library, so the package's own replaces that.
+  find_conda_package(ncurses)
+  file(REAL_PATH ${unpacked}/lib/libtinfow.so tinfo)
+  install(FILES ${tinfo} DESTINATION lib/cudawatch)
+  # It looks for "xterm" in a folder named 78, where systems have x, so it needs descriptions of its own.
+  foreach(terminal linux screen screen-256color tmux tmux-256color vt100 xterm xterm-256color)
+    string(SUBSTRING ${terminal} 0 1 initial)
+    string(HEX ${initial} folder)
+    file(REAL_PATH ${unpacked}/share/terminfo/${folder}/${terminal} description)
+    install(FILES ${description} DESTINATION share/cudawatch/terminfo/${folder} RENAME ${terminal})
   endforeach()
   # The LGPL adds to the GPL, whose text elfutils' package leaves out.
   bundle_licence(binutils_impl_linux-* COPYING3)

@@ -11,6 +11,7 @@
 #include <clocale>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "core/text.h"
 
@@ -37,10 +38,12 @@ constexpr std::array styles{Style{},
 bool is_utf8() { return std::string_view(nl_langinfo(CODESET)) == "UTF-8"; }
 
 void prepare_environment() {
-  // A packaged ncurses was built elsewhere, and does not know where this system keeps its descriptions.
-  const char* own = std::getenv("TERMINFO_DIRS");
-  const std::string folders = "/etc/terminfo:/lib/terminfo:/usr/share/terminfo";
-  setenv("TERMINFO_DIRS", (own != nullptr ? text("{}:{}", own, folders) : folders).c_str(), 1);
+  // The packages' ncurses cannot read a system's terminal descriptions, so they bring some; see cmake/package.cmake.
+  std::error_code error;
+  const std::filesystem::path tree = std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path();
+  const std::string packaged = tree / "share/cudawatch/terminfo";
+  const char* users = std::getenv("TERMINFO_DIRS");
+  if (!error) setenv("TERMINFO_DIRS", (users != nullptr ? text("{}:{}", users, packaged) : packaged).c_str(), 1);
   // Exported, they would fix the size for good.
   unsetenv("LINES");
   unsetenv("COLUMNS");
