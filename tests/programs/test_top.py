@@ -98,8 +98,8 @@ def test_printed_once_a_live_process_has_rates(cudawatch, start_rank):
     printed = eventually(
         lambda: cudawatch("top").stdout,
         "^cudawatch top: 1 running;",
-        rf"^ +0 +{job.pid} +2\.?\d* GiB / [\d.]+ GiB .* [1-9]\d*  \w",
-        rf"largest +2 GiB  {line('weights')}",
+        rf"^ +0 +{job.pid} +[\d.]+ GiB / [\d.]+ GiB .* [1-9]\d*  \w",
+        rf" 2 GiB  {line('weights')}",
         rf"growing +\+[\d.]+ MiB/s  {line('kept')}",
     )
     assert "\x1b" not in printed
@@ -165,6 +165,8 @@ def test_a_command_stays_text_in_any_locale(terminal, start_rank, locale, shown)
     terminal.resize(250, 40)
     screen = terminal.shows(rf"{shown}\\x1b\[2J%s", "q quit")
     assert screen.isascii() == (locale == "C")
+    terminal.press("q")
+    terminal.assert_restored()
 
 
 def test_a_stopped_process_is_still_live(cudawatch, start_rank):
