@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -28,6 +30,42 @@ sigset_t signals_to_watch() {
   sigfillset(&set);
   for (int signal : {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGURG, SIGWINCH}) sigdelset(&set, signal);
   return set;
+}
+
+// What this process was started with, and changes for itself. Each child gets it back.
+struct Inheritance {
+  Inheritance() {
+    sigprocmask(SIG_BLOCK, nullptr, &mask);
+    sigaction(SIGCHLD, nullptr, &on_child);
+    getrlimit(RLIMIT_NOFILE, &files);
+  }
+
+  void restore() const {
+    setrlimit(RLIMIT_NOFILE, &files);
+    sigaction(SIGCHLD, &on_child, nullptr);
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
+  }
+
+  sigset_t mask{};
+  struct sigaction on_child {};
+  rlimit files{};
+};
+
+// A program raises the others itself. A shell gives a status in place of its command's signal.
+bool ended_from_outside(int status) {
+  constexpr std::array senders{SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU};
+  return std::ranges::count(senders, status - 128) > 0;
+}
+
+void leave_unattended(const Unattended& unattended) {
+  if (unattended.input >= 0) dup2(unattended.input, STDIN_FILENO);
+  dup2(unattended.output, STDOUT_FILENO);
+  dup2(unattended.output, STDERR_FILENO);
+  // --blame dump ends in an abort.
+  rlimit core{};
+  getrlimit(RLIMIT_CORE, &core);
+  core.rlim_cur = 0;
+  setrlimit(RLIMIT_CORE, &core);
 }
 
 // The kernel's other signals are from timers that were set before our exec, and so meant for the program.
@@ -67,20 +105,35 @@ void become(std::vector<std::string> command, const Variables& variables) {
   execvp(words[0], words.data());
 }
 
-int wait_forwarding(pid_t child, const sigset_t& watched, const Descriptor& signalled, Roll& roll) {
+ChildResult wait_forwarding(pid_t child, const sigset_t& watched, const Descriptor& signalled, Roll& roll,
+                            const std::optional<Unattended>& unattended) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int between_looks_ms = 1000;
+  constexpr std::chrono::seconds time_to_tidy_up{5};
+  const Clock::time_point start = Clock::now();
+  ChildResult result{.started = true, .pid = child};
   // Made after the program, so that whatever reaches the witness through the group has reached the program.
   SignalWitness witness;
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     std::array sources{pollfd{signalled.get(), POLLIN}, pollfd{roll.descriptor(), POLLIN}};
-    poll(sources.data(), sources.size(), -1);
+    poll(sources.data(), sources.size(), unattended ? between_looks_ms : -1);
     roll.take_sign_ins();
     siginfo_t info{};
     const timespec at_once{};
     const int signal = sigtimedwait(&watched, &info, &at_once);
-    if (signal > 0 && signal != SIGCHLD) forward(info, child, witness);
+    if (signal > 0 && signal != SIGCHLD) {
+      result.was_interrupted = result.was_interrupted || info.si_pid != child;
+      forward(info, child, witness);
+    }
+    if (!unattended || Clock::now() - start < unattended->time_limit) continue;
+    if (!std::exchange(result.ran_out_of_time, true)) kill(child, SIGTERM);
+    if (Clock::now() - start > unattended->time_limit + time_to_tidy_up) kill(child, SIGKILL);
   }
-  return status;
+  result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  result.status = result.signal != 0 ? 128 + result.signal : WEXITSTATUS(status);
+  result.was_interrupted = result.was_interrupted || ended_from_outside(result.status) || is_asked_to_stop();
+  return result;
 }
 
 void accept_only_a_new_interrupt() {
@@ -98,7 +151,9 @@ ChildResult could_not_start(const std::string& program, int error) {
 
 }  // namespace
 
-ChildResult run_child(const std::vector<std::string>& command, const Variables& variables, Roll& roll) {
+ChildResult run_child(const std::vector<std::string>& command, const Variables& variables, Roll& roll,
+                      const std::optional<Unattended>& unattended) {
+  static const Inheritance inheritance;
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return could_not_start(command[0], errno);
   const Descriptor failure_in(ends[0]);
@@ -107,18 +162,17 @@ ChildResult run_child(const std::vector<std::string>& command, const Variables& 
   const sigset_t watched = signals_to_watch();
   const Descriptor signalled(signalfd(-1, &watched, SFD_CLOEXEC));
   if (!signalled) return could_not_start(command[0], errno);
-  sigset_t inherited_mask;
-  sigprocmask(SIG_BLOCK, &watched, &inherited_mask);
+  sigprocmask(SIG_BLOCK, &watched, nullptr);
   // An ignored SIGCHLD would discard the program's status.
-  const auto inherited_action = std::signal(SIGCHLD, SIG_DFL);
+  std::signal(SIGCHLD, SIG_DFL);
 
   const pid_t child = fork();
   if (child < 0) return could_not_start(command[0], errno);
   if (child == 0) {
     // SIGKILL cannot be forwarded, and whoever sends it means the program to release its GPU.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    std::signal(SIGCHLD, inherited_action);
-    sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
+    if (unattended) leave_unattended(*unattended);
+    inheritance.restore();
     become(command, variables);
     const int error = errno;
     write_all(failure_out.get(), {reinterpret_cast<const char*>(&error), sizeof error});
@@ -127,11 +181,16 @@ ChildResult run_child(const std::vector<std::string>& command, const Variables& 
   failure_out = Descriptor();
   int error = 0;
   const bool failed = read(failure_in.get(), &error, sizeof error) == sizeof error;
-  const int status = wait_forwarding(child, watched, signalled, roll);
+  const ChildResult result = wait_forwarding(child, watched, signalled, roll, unattended);
   accept_only_a_new_interrupt();
-  if (failed) return could_not_start(command[0], error);
-  if (WIFSIGNALED(status)) return {.started = true, .status = 128 + WTERMSIG(status), .signal = WTERMSIG(status)};
-  return {.started = true, .status = WEXITSTATUS(status)};
+  return failed ? could_not_start(command[0], error) : result;
+}
+
+bool is_asked_to_stop() {
+  sigset_t pending;
+  sigpending(&pending);
+  sigdelset(&pending, SIGCHLD);
+  return sigisemptyset(&pending) == 0;
 }
 
 }  // namespace cudawatch

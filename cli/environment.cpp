@@ -12,7 +12,9 @@
 #include "cli/terminal.h"
 #include "core/framework_caches.h"
 #include "core/hash.h"
+#include "core/rules/rerun.h"
 #include "core/text.h"
+#include "reports/reruns/rerun_record.h"
 
 namespace cudawatch {
 namespace {
@@ -79,7 +81,10 @@ std::string new_run_id() {
   tm parts{};
   std::array<char, 32> stamp{};
   strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S", gmtime_r(&now, &parts));
-  return text("{}-{:08x}", stamp.data(), std::random_device()());
+  // A run inside a rerun is part of it, and must not be counted later either.
+  const char* outer = std::getenv(run_id_variable);
+  const std::string id = text("{}-{:08x}", stamp.data(), std::random_device()());
+  return outer != nullptr && is_rerun(outer) ? rerun_id(id, 0) : id;
 }
 
 Variables watch_environment(const Request& request, const std::string& library, const std::string& output,
@@ -97,6 +102,8 @@ Variables watch_environment(const Request& request, const std::string& library, 
   if (options.cupti && options.blame != Blame::dump && !is_set("CUDA_INJECTION64_PATH")) {
     variables["CUDA_INJECTION64_PATH"] = library;
   }
+  // Or a run inside this one would rerun its own program too.
+  if (options.rerun) variables["CUDAWATCH_RERUN"] = "off";
   if (options.guard != Guard::off) turn_off_caching(variables);
   // --check-nan must not stop at a finding that these may let pass.
   if (options.check_nan) {
@@ -104,6 +111,16 @@ Variables watch_environment(const Request& request, const std::string& library, 
     if (!options.baseline.empty()) variables["CUDAWATCH_BASELINE"] = fs::absolute(options.baseline);
   }
   return variables;
+}
+
+Variables rerun_environment(Variables first, Check check, const std::string& run_id, const Roll& roll) {
+  for (const auto& [name, value] : rules::options_of(check)) {
+    first[variable_of(*std::ranges::find(option_specs(), name, &OptionSpec::name))] = value;
+  }
+  if (check != Check::sync) first.erase("CUDA_INJECTION64_PATH");
+  first[run_id_variable] = run_id;
+  first[run_keys_variable] = roll.keys();
+  return first;
 }
 
 }  // namespace cudawatch

@@ -1,6 +1,7 @@
 #pragma once
 #include "cli/child.h"
 #include "cli/commands.h"
+#include "core/finding.h"
 
 namespace cudawatch {
 
@@ -13,5 +14,8 @@ std::string new_run_id();
 // The variables that put a program and its children under watch.
 Variables watch_environment(const Request& request, const std::string& library, const std::string& output,
                             const std::string& run_id, const Roll& roll);
+
+// The first run's, with those that turn a check on.
+Variables rerun_environment(Variables first, Check check, const std::string& run_id, const Roll& roll);
 
 }  // namespace cudawatch

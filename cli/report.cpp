@@ -12,6 +12,7 @@
 #include "reports/gate/gate.h"
 #include "reports/journal_files.h"
 #include "reports/report_builder.h"
+#include "reports/reruns/settle.h"
 
 namespace cudawatch {
 namespace {
@@ -33,7 +34,8 @@ std::vector<std::string> take_unmade_output(std::vector<std::string>& paths, con
   return unmade;
 }
 
-std::vector<std::string> journals_asked_for(const Request& request, std::vector<std::string>& unreadable) {
+std::vector<std::string> journals_asked_for(const Request& request, std::vector<std::string>& unreadable,
+                                            std::vector<std::string>& of_reruns) {
   std::vector<std::string> paths = request.arguments;
   const std::vector<std::string> unmade = take_unmade_output(paths, request.options.output);
   FoundJournals found = find_journals(paths);
@@ -50,15 +52,21 @@ std::vector<std::string> journals_asked_for(const Request& request, std::vector<
                folder));
     }
   }
+  // A rerun is read as a run of its own only if it is asked for, by its id or as one file.
+  const bool is_one_file = found.journals == request.arguments && found.journals.size() == 1;
+  of_reruns = take_reruns(found.journals, is_one_file ? run_of(request.arguments.front()) : request.run);
   return request.run.empty() ? found.journals : select_run(std::move(found.journals), request.run);
 }
 
 Report print_report(const Request& request) {
   const Gate gate = load_gate(request.options);
-  std::vector<std::string> unreadable;
-  Report report = report_of(journals_asked_for(request, unreadable), request.symbol_folders, ProgressLine());
+  std::vector<std::string> unreadable, of_reruns;
+  const std::vector<std::string> journals = journals_asked_for(request, unreadable, of_reruns);
+  Report report = report_of(journals, request.symbol_folders, ProgressLine());
   report.unreadable.insert(report.unreadable.end(), unreadable.begin(), unreadable.end());
   apply_gate(gate, report);
+  // A suppression has to match the finding as the gate sees it.
+  if (request.format != "suppressions") settle_from_files(report, journals, of_reruns, request.symbol_folders);
 
   // With nothing to show, CI formats still carry the reason.
   const bool is_text = request.format == "text";

@@ -84,6 +84,8 @@ FoundJournals Roll::close(const std::string& folder, std::string_view run_id) {
       found.unreadable.emplace_back(error.what());
     }
   }
+  // Those of a `run --rerun` inside this run.
+  take_reruns(found.journals, run_id);
   return found;
 }
 

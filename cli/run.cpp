@@ -5,13 +5,17 @@
 
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "cli/fatal_signal.h"
+#include "cli/next_step.h"
 #include "cli/output_folder.h"
+#include "cli/reruns.h"
 #include "cli/terminal.h"
 #include "reports/formats/formats.h"
 #include "reports/formats/wording.h"
 #include "reports/gate/gate.h"
 #include "reports/journal_files.h"
 #include "reports/report_builder.h"
+#include "reports/reruns/settle.h"
 
 namespace cudawatch {
 namespace {
@@ -64,10 +68,9 @@ void remove_earlier_reports(const Options& options) {
   }
 }
 
-// The files come first: a closed terminal must not cost them.
-void publish(const Report& report, const Request& request, const RunFolder& folder) {
+// Returns a sentence about how it went.
+std::string write_files(const Report& report, const Request& request, const RunFolder& folder) {
   const Rendering rendering{.source_root = request.source_root};
-  std::string outcome;
   try {
     // Every journal may be in another folder.
     if (!make_folders(folder.path())) throw_file_error(folder.path(), "create it");
@@ -77,26 +80,44 @@ void publish(const Report& report, const Request& request, const RunFolder& fold
       names.push_back(report_name(folder.path(), file.extension, request.options));
       output.replace(names.back(), file.render(report, rendering));
     }
-    outcome = text("wrote {}, {} and {} in {}", names[0], names[1], names[2], folder.shown());
+    return text("wrote {}, {} and {} in {}", names[0], names[1], names[2], folder.shown());
   } catch (const FileError& error) {
-    outcome = error.what();
+    return error.what();
   }
+}
+
+// The files come first: a closed terminal must not cost them.
+void publish(const Report& report, const Request& request, const RunFolder& folder) {
+  if (report.processes.empty()) {
+    for (const std::string& obstacle : report.verdict.obstacles) say(obstacle);
+    return;
+  }
+  const std::string outcome = write_files(report, request, folder);
   print(STDERR_FILENO, render_text(report, {.colour = wants_colour(STDERR_FILENO)}));
   say(outcome);
 }
 
-int judge(const Request& request, const Gate& gate, const RunFolder& folder, const FoundJournals& found) {
+Report judge(const Request& request, const Gate& gate, const FoundJournals& found) {
   Report report = report_of(found.journals, request.symbol_folders, ProgressLine());
   report.unreadable.insert(report.unreadable.end(), found.unreadable.begin(), found.unreadable.end());
   apply_gate(gate, report);
-  const Verdict& verdict = report.verdict;
-  if (report.processes.empty()) {
-    for (const std::string& obstacle : verdict.obstacles) say(obstacle);
-  } else {
-    publish(report, request, folder);
+  return report;
+}
+
+// Whatever becomes of a rerun, the first run has its report.
+void rerun_if_useful(const FirstRun& first, Report& report, const RunFolder& folder) {
+  if (next_check(report, first.id) == Check::none) return;
+  write_files(report, first.request, folder);
+  try {
+    rerun_to_settle(first, report);
+  } catch (const std::exception& error) {
+    say(error);
   }
+}
+
+int status_of(const Verdict& verdict, const Options& options) {
   // --error-exitcode 0 waives violations, but not a run that could not be judged.
-  const int on_violation = request.options.error_exitcode.value_or(status_violation);
+  const int on_violation = options.error_exitcode.value_or(status_violation);
   if (verdict.violations > 0 && on_violation != 0) return on_violation;
   return verdict.obstacles.empty() ? 0 : status_run_failed;
 }
@@ -109,16 +130,29 @@ int run_command(const Request& request) {
   const std::string library = library_path();
   const RunFolder folder(request.options.output);
   const std::string run_id = new_run_id();
+  std::optional<StandardInput> input;
+  if (request.options.rerun) input.emplace();
   Roll roll;
 
-  const ChildResult child =
-      run_child(request.arguments, watch_environment(request, library, folder.path(), run_id, roll), roll);
+  const Variables variables = watch_environment(request, library, folder.path(), run_id, roll);
+  const auto start = std::chrono::steady_clock::now();
+  const ChildResult child = run_child(request.arguments, variables, roll);
+  const auto took = std::chrono::steady_clock::now() - start;
   if (!child.started) return child.status;
   if (child.signal != 0) say(text("the program ended by signal {} ({})", child.signal, strsignal(child.signal)));
 
   int status = status_run_failed;
   try {
-    status = judge(request, gate, folder, roll.close(folder.path(), run_id));
+    const FoundJournals found = roll.close(folder.path(), run_id);
+    record_fatal_signal(child, found.journals);
+    Report report = judge(request, gate, found);
+    if (input) {
+      rerun_if_useful({request, variables, *input, run_id, folder.path(), folder.shown(), found.journals, child, took},
+                      report, folder);
+    }
+    publish(report, request, folder);
+    if (const std::string line = deep_check_to_try(child, report, request.options); !line.empty()) say(line);
+    status = status_of(report.verdict, request.options);
   } catch (const std::exception& error) {
     say(error);
   }

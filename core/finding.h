@@ -27,6 +27,13 @@ struct Retry {
   uint64_t count = 0;
 };
 
+// What a rerun can add: --blame sync, --blame dump, or that with a guard that leaves no slack. Journals hold the
+// numbers.
+enum class Check : uint32_t { none, sync, dump, guard };
+inline constexpr std::array<std::string_view, 4> check_names{"none", "sync", "dump", "guard"};
+
+constexpr std::string_view name_of(Check check) { return name_in(check_names, check); }
+
 struct DumpCandidate;
 
 // Messages, labels and details are only for display. What another part needs to know gets a field of its own.
@@ -61,6 +68,9 @@ struct Finding {
   uint64_t guard_align = 0;         // kernel-fault: --guard-align, if --guard was on
   bool awaits_dump = false;         // a GPU core dump will pick one of `candidates`, or show where a hang's warps are
   std::vector<DumpCandidate> candidates;
+  size_t dump_notes = 0;  // how many of the first notes say what a dump has shown
+  Check settled_by = Check::none;
+  std::vector<std::string> suspects;  // the kernels, named as `kernel` is; empty unless it must be one of them
 };
 
 // The dump is read after the program has aborted, so the finding for each suspect is made beforehand.

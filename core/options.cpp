@@ -52,7 +52,7 @@ bool FailOn::is_violation(Rule rule, Severity severity) const {
   if (rule == Rule::budget || (least && severity >= *least)) return true;
   // Naming a rule leaves out the findings that it lowers to notes, such as a framework's pool at exit.
   const bool excused = severity == Severity::note && info_of(rule).severity != Severity::note;
-  return rules[static_cast<size_t>(rule)] && !excused;
+  return (rules[static_cast<size_t>(rule)] || rules[static_cast<size_t>(former_rule(rule))]) && !excused;
 }
 
 std::span<const OptionSpec> option_specs() { return specs; }

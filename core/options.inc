@@ -37,6 +37,8 @@ OPTION(std::vector<std::string>, nan_kernels, "nan-kernels", "LIST", "", watch,
 OPTION(ElementTypes, nan_types, "nan-types", "KERNEL=TYPE,...", "", watch,
        "Element types of an extern \"C\" kernel's arguments (f16, bf16, f32, f64 or -), with ; between kernels",
        parse_element_types(value))
+OPTION(bool, rerun, "rerun", "", "off", output,
+       "If a stronger check can settle a finding, run the program again with it, at most twice", parse_switch(value))
 OPTION(FailOn, fail_on, "fail-on", "LIST", "error", judge,
        "Severities and rules that are violations", parse_fail_on(value))
 OPTION(std::optional<int>, error_exitcode, "error-exitcode", "N", "", output,

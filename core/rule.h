@@ -21,10 +21,12 @@ enum class Severity : uint32_t { note, warning, error };
   X(size_overflow, "size-overflow", error, "An allocation's size is negative or has wrapped")                    \
   X(invalid_free, "invalid-free", error, "A free of something that is not a live allocation of that kind")       \
   X(copy_out_of_bounds, "copy-out-of-bounds", error, "A copy or memset runs past the end of its buffer")         \
+  X(copy_arguments, "copy-arguments", error, "A copy's direction or pitch does not fit")                         \
   X(use_after_free, "use-after-free", error, "A freed buffer is given to a kernel, a copy or a graph")           \
   X(no_context, "no-context", error, "A driver call on a thread with no current context")                        \
   X(fork_after_init, "fork-after-init", error, "CUDA is used in a child forked after it was initialised")        \
   X(capture_conflict, "capture-conflict", error, "A call that is not allowed during a stream capture")           \
+  X(crash, "crash", error, "The process died of a fault signal inside a CUDA call")                              \
   X(budget, "budget", error, "Peak or leaked memory is over its budget")                                         \
   X(capacity, "capacity", warning, "The device is nearly full")                                                  \
   X(fragmentation, "fragmentation", warning, "Much of the memory taken from the device holds no live data")      \
@@ -58,6 +60,10 @@ inline constexpr std::array<std::string_view, 3> severity_names{"note", "warning
 constexpr const RuleInfo& info_of(Rule rule) { return all_rules[static_cast<size_t>(rule)]; }
 constexpr std::string_view name_of(Rule rule) { return info_of(rule).name; }
 constexpr std::string_view name_of(Severity severity) { return severity_names[static_cast<size_t>(severity)]; }
+
+// The rule that this one was split from, or else itself. Users' baselines, suppressions and --fail-on lists may know a
+// finding by that name.
+constexpr Rule former_rule(Rule rule) { return rule == Rule::copy_arguments ? Rule::api_error : rule; }
 
 constexpr std::optional<Rule> rule_named(std::string_view name) {
   for (const RuleInfo& info : all_rules) {

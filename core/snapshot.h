@@ -58,6 +58,7 @@ struct Snapshot {
   ProcessInfo process;
   Ending ending = Ending::killed;
   int exit_status = 0;
+  int signal = 0;  // that killed it, if that is known
   uint64_t duration_ns = 0;
   bool saw_wrappers = false;
   bool saw_cupti = false;

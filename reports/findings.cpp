@@ -28,6 +28,7 @@ void make_printable(Finding& finding) {
     *field = printable(*field);
   }
   for (std::string& note : finding.notes) note = printable(note);
+  for (std::string& suspect : finding.suspects) suspect = printable(suspect);
   for (RelatedStack& related : finding.related) related.label = printable(related.label);
   finding.details = finding.details.is_object() ? printable_json(finding.details) : Json::object();
 }
@@ -62,7 +63,7 @@ std::vector<Finding> findings_of(const Snapshot& snapshot, Symbolizer::Stacks& s
 }
 
 std::string fingerprint_of(const Finding& finding, const CallStack& stack) {
-  uint64_t hash = hash_bytes(name_of(finding.rule));
+  uint64_t hash = hash_bytes(name_of(former_rule(finding.rule)));
   hash = hash_bytes(finding.topic, hash);
   hash = hash_bytes(without_lambda_numbers(finding.kernel), hash);
   if (const Place* site = stack.site()) {

@@ -11,16 +11,12 @@
 #include "core/journal/reader.h"
 #include "core/text.h"
 #include "reports/files.h"
+#include "reports/reruns/rerun_record.h"
 
 namespace cudawatch {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string_view run_of(std::string_view journal) {
-  const std::string_view name = base_name(journal);
-  return name.substr(0, name.find('.'));
-}
 
 // With pids in numeric order.
 void sort_by_name(std::vector<std::string>& paths) {
@@ -95,6 +91,21 @@ std::string latest_run(const std::vector<std::string>& journals) {
 }
 
 }  // namespace
+
+std::string_view run_of(std::string_view journal) {
+  const std::string_view name = base_name(journal);
+  return name.substr(0, name.find('.'));
+}
+
+std::vector<std::string> take_reruns(std::vector<std::string>& journals, std::string_view kept_run) {
+  const auto stays = [&](const std::string& journal) {
+    return !is_rerun(run_of(journal)) || run_of(journal) == kept_run;
+  };
+  const auto first = std::stable_partition(journals.begin(), journals.end(), stays);
+  std::vector<std::string> taken(first, journals.end());
+  journals.erase(first, journals.end());
+  return taken;
+}
 
 FoundJournals find_journals(const std::vector<std::string>& paths) {
   FoundJournals found;

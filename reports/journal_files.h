@@ -16,6 +16,12 @@ struct FoundJournals {
 FoundJournals find_journals(const std::vector<std::string>& paths);
 constexpr int max_folder_depth = 8;
 
+// A journal's name starts with its run's id.
+std::string_view run_of(std::string_view journal);
+
+// Removes and returns the journals of reruns, other than `kept_run`. They serve only to settle another run's findings.
+std::vector<std::string> take_reruns(std::vector<std::string>& journals, std::string_view kept_run);
+
 // Those directly in `folder` that belong to one run. A missing folder has none.
 std::vector<std::string> journals_of_run(const std::string& folder, std::string_view run_id);
 

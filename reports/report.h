@@ -119,6 +119,16 @@ struct Occurrence {
   uint64_t lasted_ns = 0;
 };
 
+// What --rerun did about a finding.
+struct RerunResult {
+  enum class Outcome { settled, no_further, not_repeated, different, failed, declined };
+
+  Check check = Check::none;
+  Outcome outcome = Outcome::settled;
+  std::string run_id;  // empty if it was declined
+  std::string sentence;
+};
+
 struct ReportFinding {
   Finding finding;  // the gravest or largest occurrence, with the counts of all; its ids mean nothing here
   StackRef stack = empty_stack();
@@ -129,6 +139,7 @@ struct ReportFinding {
   std::string suppressed_by;
   bool known = false;  // the baseline has it
   bool violation = false;
+  std::vector<RerunResult> reruns;
 };
 
 struct RunReport {

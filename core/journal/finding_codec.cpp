@@ -16,8 +16,9 @@ namespace {
   X(notes)                                                                                                     \
   X(kernel)                                                                                                    \
   X(certain)                                                                                                   \
-  X(details) X(stack_label) X(stack) X(related) X(context) X(time_ns) X(label_has_shape) X(bytes) X(is_merged) \
-      X(retries) X(leaking) X(lasted_ns) X(is_collective) X(guard_align) X(awaits_dump) X(candidates)
+  X(details)                                                                                                   \
+  X(stack_label) X(stack) X(related) X(context) X(time_ns) X(label_has_shape) X(bytes) X(is_merged) X(retries) \
+      X(leaking) X(lasted_ns) X(is_collective) X(guard_align) X(awaits_dump) X(candidates) X(settled_by) X(suspects)
 #define RELATED_FIELDS(X) X(label) X(stack)
 #define CANDIDATE_FIELDS(X) X(symbol) X(grid) X(block) X(finding) X(edge_clue) X(edge_hint)
 #define RETRY_FIELDS(X) X(stack) X(count)

@@ -23,6 +23,7 @@ enum JournalFlag : uint32_t {
   exited = 4,
   gave_up = 8,
   follows_pools = 16,
+  signalled = 32,  // set afterwards by `cudawatch run`; then `exit_status` is the signal
 };
 
 struct JournalHeader {

@@ -58,7 +58,10 @@ void drop_unknown_ids(Snapshot& snapshot) {
     check(stream.kernel, snapshot.kernels);
     check(stream.stack, snapshot.stacks);
   }
-  for (ThreadRecord& thread : snapshot.threads) check(thread.stack, snapshot.stacks);
+  for (ThreadRecord& thread : snapshot.threads) {
+    check(thread.stack, snapshot.stacks);
+    check(thread.kernel, snapshot.kernels);
+  }
   for (Pause& pause : snapshot.pauses) check(pause.stack, snapshot.stacks);
 }
 
@@ -126,6 +129,8 @@ void read_ending(const JournalHeader& header, Snapshot& snapshot) {
   snapshot.duration_ns = header.last_activity_ns;
   if ((header.flags & exited) != 0) {
     snapshot.ending = Ending::exited;
+  } else if ((header.flags & signalled) != 0) {
+    snapshot.signal = std::exchange(snapshot.exit_status, 0);
   } else if (!process.identity.empty() && process.identity == process_identity(process.pid)) {
     snapshot.ending = Ending::running;
     const uint64_t now = unix_time_ns();

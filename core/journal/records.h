@@ -350,7 +350,7 @@ struct StreamRecord {
   void load(auto& snapshot, const RecordBody&) const { snapshot.streams.push_back(*this); }
 };
 
-// A thread's latest call that can wait for the device.
+// A thread's latest call that can wait for the device, or crash on what it was given.
 struct ThreadRecord {
   static constexpr RecordType type{17};
 
@@ -363,6 +363,11 @@ struct ThreadRecord {
   // The watchdog tells the time, so that calls need not.
   uint64_t timed_crossings = 0;
   uint64_t crossed_ns = 0;
+  uint32_t only_waits = 0;  // that call is a synchronisation
+  // Set before the kernel's arguments are read, which may be the process's last act.
+  KernelId kernel = KernelId::none;
+  uint32_t unreadable_argument = 0;  // from 1; 0 if none is known to be
+  uint32_t parameters = 0;           // how many the kernel has
 
   bool is_inside() const { return crossings % 2 != 0; }
 

@@ -13,12 +13,18 @@ constexpr Releaser releaser_of(Kind kind) {
   return kind == Kind::pinned ? Releaser::host_free : Releaser::device_free;
 }
 
+// Where one side of a copy is, or is said to be.
+enum class Space : uint32_t { any, host, device };
+
+// The call that ended a context, and so freed its buffers.
+enum class ContextEnd : uint8_t { none, destroy, last_release, primary_reset, device_reset };
+
 // How and when a buffer was freed.
 struct Release {
   StackId stack = StackId::none;
   uint64_t stream = 0;  // not 0 for a stream-ordered free
   uint64_t number = 0;  // counts the process's frees from 1; 0 while the buffer is live
-  bool with_context = false;
+  ContextEnd with_context = ContextEnd::none;
   bool is_remembered = true;  // false where the address goes on being valid
 };
 
@@ -34,6 +40,7 @@ struct Buffer {
   uint64_t end() const { return address + bytes; }
   bool contains(uint64_t pointer) const { return pointer - address < bytes; }
   bool is_freed() const { return release.number != 0; }
+  bool went_with_its_context() const { return release.with_context != ContextEnd::none; }
 };
 
 }  // namespace cudawatch

@@ -130,7 +130,7 @@ void Memory::set_pool_reserved(uint64_t pool, uint64_t bytes) {
   if (Context* context = allocations_.backing().set_reserved(pool, bytes)) allocations_.update_peaks(*context);
 }
 
-void Memory::close(Context& context, uint32_t context_serial, StackId stack) {
+void Memory::close(Context& context, uint32_t context_serial, StackId stack, ContextEnd how) {
   const std::lock_guard lock(mutex_);
   save_peak_map(context, 1.02);
   const auto dies = [&](const AllocationRecord& allocation) {
@@ -139,7 +139,7 @@ void Memory::close(Context& context, uint32_t context_serial, StackId stack) {
   std::erase_if(addresses_, [&](const auto& entry) {
     if (!dies(*entry.second)) return false;
     Buffer buffer = buffer_of(*entry.second);
-    buffer.release = {.stack = stack, .with_context = true};
+    buffer.release = {.stack = stack, .with_context = how};
     if (buffer.kind != Kind::registered) freed_.add(buffer);
     remove(entry.second, AllocationTable::Cause::reclaimed);
     return true;

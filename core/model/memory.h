@@ -79,7 +79,7 @@ class Memory {
   void set_pool_reserved(uint64_t pool, uint64_t bytes);
 
   // Takes back all that dies with a context, which pools and virtual memory do not.
-  void close(Context& context, uint32_t context_serial, StackId stack);
+  void close(Context& context, uint32_t context_serial, StackId stack, ContextEnd how = ContextEnd::destroy);
   void set_state(Context& context, ContextState state);
   void note_failure(Context& context);
 

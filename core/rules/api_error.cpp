@@ -79,6 +79,10 @@ Finding api_error(const FailedCall& call, const Origin& origin) {
   Finding finding = about_call(Rule::api_error, call, text("{} failed with {} ({})", call.api, call.error, call.code),
                                hint_for(call, origin));
   finding.topic = text("{} {}", call.api, call.code);
+  if (!call.sentence.empty()) {
+    finding.notes.push_back("the driver says: " + call.sentence);
+    finding.details["driver_says"] = call.sentence;
+  }
   if (origin.owner != Library::program) {
     finding.severity = Severity::note;
     finding.notes.push_back(text("{} made the call, and may have expected it to fail", name_of(origin.owner)));

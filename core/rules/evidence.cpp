@@ -39,7 +39,7 @@ class EvidenceCollector {
   void check_reach(const Argument& argument) {
     const size_t n = argument.number;
     if (argument.points == Points::freed) {
-      clue(5, text("argument {} points into a buffer that had been freed", n), "free the buffer after its last use");
+      clue(5, text("argument {} points into a buffer that had been freed", n), after_free_hint(argument.buffer));
       evidence.related.push_back({text("argument {} was freed", n), argument.buffer.release.stack});
     } else if (is_a_librarys_kernel()) {
       // Its arguments include unused pointers, and those of factors that were read on the host.

@@ -12,6 +12,8 @@ enum ErrorCode : int {
   out_of_memory = 2,
   not_initialized = 3,
   deinitialized = 4,
+  invalid_pitch = 12,
+  invalid_direction = 21,
   invalid_context = 201,
   no_image = 209,
   not_ready = 600,
@@ -41,6 +43,7 @@ struct FailedCall {
   int code = 0;
   std::string error;  // "CUDA_ERROR_INVALID_VALUE"
   StackId stack = StackId::none;
+  std::string sentence;  // from the driver's error log, if it gave one
 };
 
 }  // namespace cudawatch

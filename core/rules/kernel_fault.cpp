@@ -57,14 +57,16 @@ std::string general_hint(const Fault& fault) {
       return "look for a loop that never ends; otherwise split the work into shorter launches, or use a GPU that "
              "drives no display";
     case stack_error:
-      return "look for deep recursion, or a write past a local array; cudaLimitStackSize sets the stack's size";
+      return "if the kernel recurses, raise cudaLimitStackSize with cudaDeviceSetLimit; otherwise look for a write "
+             "past "
+             "a local array";
     case 0:
     case illegal_address:
     case wrong_address_space:
     case launch_failed:
-      return "check the kernel's indices against its buffers; --blame dump gives the line on the device";
+      return "check the kernel's indices against its buffers; --rerun or --blame dump gives the line on the device";
     default:
-      return "--blame dump gives the line on the device";
+      return "--rerun or --blame dump gives the line on the device";
   }
 }
 
@@ -109,10 +111,10 @@ Finding blame_one(const Fault& fault, const Suspect& guilty, Evidence evidence) 
   return finding;
 }
 
-std::string settling_command(const Fault& fault, bool in_graph) {
+Check settling_check(const Fault& fault, bool in_graph) {
   // Waiting after each launch cannot see inside a graph.
   const bool wait_will_do = !in_graph && !fault.suspects.launches.empty();
-  return fault.rerun.with_blame(wait_will_do ? Blame::sync : Blame::dump);
+  return wait_will_do ? Check::sync : Check::dump;
 }
 
 std::string location_text(const Suspects& suspects, bool in_graph) {
@@ -155,7 +157,7 @@ Finding list_suspects(const Fault& fault, const std::vector<RankedSuspect>& rank
     finding.stack_label = first.in_graph ? "the graph was launched" : "the first suspect was launched";
   }
   finding.details["suspects"] = listed;
-  mark_uncertain(finding, settling_command(fault, in_graph));
+  mark_uncertain(finding, fault.rerun, settling_check(fault, in_graph));
   add_consequences(finding, fault);
   return finding;
 }
@@ -194,8 +196,21 @@ Finding lost_from_outside(const Fault& fault) {
   return finding;
 }
 
+// What --rerun needs to pick its check, and to tell that it has met the same fault.
+void prepare_for_rerun(Finding& finding, const Fault& fault) {
+  // An assert prints its own line, and a time-out has none.
+  const bool dump_adds = fault.call.code != device_assert && fault.call.code != launch_timeout;
+  if (finding.certain && dump_adds) finding.settled_by = Check::dump;
+  if (fault.rerun.options.blame == Blame::dump && finding.settled_by == Check::dump) finding.settled_by = Check::none;
+  std::set<const Kernel*> kernels;
+  for (const Suspect& suspect : fault.suspects.launches) kernels.insert(suspect.launch.kernel);
+  if (fault.suspects.forgotten > 0 || kernels.size() > listed_suspects) return;
+  for (const Kernel* kernel : kernels) finding.suspects.push_back(signature_of(std::string(kernel->symbol)).name);
+}
+
 void doubt_under_mps(Finding& finding) {
   finding.certain = false;
+  finding.settled_by = Check::none;
   finding.message += ", unless another MPS client did";
   finding.notes.emplace_back("under MPS, one client's fault is reported to every client that shares the GPU");
   finding.hint = "run it without MPS, or see in the MPS server's log which client faulted";
@@ -227,6 +242,7 @@ Finding kernel_fault(const Fault& fault, const Memory& memory, const StackTable&
     finding.notes.push_back(text(
         "{} launches of it with different arguments were unfinished; the one shown is the most suspicious", launches));
   }
+  prepare_for_rerun(finding, fault);
   if (fault.is_under_mps) doubt_under_mps(finding);
   finding.awaits_dump = fault.seen_by == SeenBy::core_dump;
   if (finding.awaits_dump) finding.candidates = candidates_for_dump(fault, ranked);
@@ -250,9 +266,9 @@ Finding broken_canary(std::span<const Launch> launches, const Buffer& buffer, co
     finding = make_finding(Rule::kernel_fault, "a kernel " + action);
     finding.stack = buffer.stack;
     finding.stack_label = "the buffer was allocated";
-    mark_uncertain(finding, rerun.with_tight_guard());
+    mark_uncertain(finding, rerun, Check::guard);
   } else if (launches.size() > 1) {
-    finding = contested_finding(Rule::kernel_fault, launches, action, buffer, rerun.with_tight_guard());
+    finding = contested_finding(Rule::kernel_fault, launches, action, buffer, rerun, Check::guard);
   } else {
     const Launch& launch = launches.front();
     const std::vector<Argument> arguments = inspect_arguments(launch, 0, memory, [](uint64_t) { return false; });

@@ -48,7 +48,7 @@ Finding non_finite(const Launch& launch, const NonFinite& found) {
 Finding non_finite_among(std::span<const Launch> launches, const NonFinite& found, const Rerun& rerun) {
   const Buffer& buffer = found.argument.buffer;
   const std::string action = text("wrote {} to {}", what_was_added(found), buffer_text(buffer));
-  Finding finding = contested_finding(Rule::non_finite, launches, action, buffer, rerun.with_blame(Blame::sync));
+  Finding finding = contested_finding(Rule::non_finite, launches, action, buffer, rerun, Check::sync);
   finding.notes.push_back(text("it is {} element {} of the first suspect's argument {}", found.element_type,
                                found.element, found.argument.number));
   return finding;

@@ -34,9 +34,9 @@ std::optional<Finding> invalid_free(const BadFree& free, const Memory& memory) {
     return result;
   };
   if (buffer && buffer->is_freed()) {
-    return finding("double free", buffer_text(*buffer) + " that was already freed",
-                   buffer->release.with_context ? "free it before the context goes, or not at all"
-                                                : "set the pointer to null after freeing it");
+    return finding("double free", freed_buffer_text(*buffer),
+                   buffer->went_with_its_context() ? "free it before the context goes, or not at all"
+                                                   : "set the pointer to null after freeing it");
   }
   if (buffer && buffer->kind == Kind::virtual_memory) {
     return finding("wrong kind", "mapped virtual memory", "use cuMemUnmap and cuMemRelease");
@@ -78,8 +78,8 @@ Finding copy_out_of_bounds(const Transfer& transfer, const Buffer& buffer) {
 
 Finding copy_after_free(const Transfer& transfer, const Buffer& buffer) {
   Finding finding = about_transfer(Rule::use_after_free, transfer, buffer);
-  finding.message = text("the {} of {} is {} that was already freed", transfer.role, transfer.api, buffer_text(buffer));
-  finding.hint = "free the buffer after its last use";
+  finding.message = text("the {} of {} is {}", transfer.role, transfer.api, freed_buffer_text(buffer));
+  finding.hint = after_free_hint(buffer);
   return finding;
 }
 

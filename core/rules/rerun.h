@@ -4,18 +4,18 @@
 
 namespace cudawatch::rules {
 
+// The options that make a check, each with its value.
+std::vector<std::pair<std::string_view, std::string_view>> options_of(Check check);
+
 // Builds the command that repeats this run, with each OptionUse::watch option that it was given.
 struct Rerun {
   Options options;
   std::vector<std::string> program;
 
-  std::string with_blame(Blame blame) const;
-
-  // Leaves no slack after a guarded buffer, so that a write just past its end faults.
-  std::string with_tight_guard() const;
+  std::string command(Check check) const;
 };
 
-// Makes the finding uncertain, and gives the command that would settle it.
-void mark_uncertain(Finding& finding, const std::string& command);
+// Makes the finding uncertain, and says which check would settle it.
+void mark_uncertain(Finding& finding, const Rerun& rerun, Check check);
 
 }  // namespace cudawatch::rules

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "core/rules/call_site_allocations.h"
+#include "core/rules/crash.h"
 #include "core/rules/fragmentation.h"
 #include "core/rules/handled_failures.h"
 #include "core/rules/tensor_findings.h"
@@ -114,6 +115,7 @@ std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& or
     }
   }
   if (exited) add_fragmentation_at_exit(snapshot, origin, findings);
+  if (std::optional<Finding> crash = rules::crash(snapshot)) findings.push_back(std::move(*crash));
   return findings;
 }
 

@@ -10,7 +10,7 @@ namespace cudawatch {
 // Reports answer from symbols; the library, left alone, answers from module names.
 using OriginOf = std::function<Origin(StackId)>;
 
-// The findings that follow from a process's last state: growth, leak, and fragmentation at exit.
+// The findings that follow from a process's last state: growth, leak, fragmentation at exit, and crash.
 std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& origin);
 
 // The snapshot's own findings, with handled failures lowered to notes, and then state_findings().

@@ -37,10 +37,10 @@ std::optional<Finding> launch_after_free(const Launch& launch, const FreedPointe
 
   Finding finding = about_launch(Rule::use_after_free, launch);
   finding.topic = text("argument {}", freed.index + 1);
-  finding.message = text("{}{} was given {} that was already freed, {} {}", short_name(finding.kernel),
-                         graph_stack ? ", in a graph being replayed," : "", buffer_text(freed.buffer),
-                         freed.whole_argument ? "as" : "inside the struct that is", finding.topic);
-  finding.hint = "free the buffer after its last use";
+  finding.message =
+      text("{}{} was given {}, {} {}", short_name(finding.kernel), graph_stack ? ", in a graph being replayed," : "",
+           freed_buffer_text(freed.buffer), freed.whole_argument ? "as" : "inside the struct that is", finding.topic);
+  finding.hint = after_free_hint(freed.buffer);
   finding.details.update({{"argument", freed.index + 1}, {"buffer_bytes", freed.buffer.bytes}});
   if (graph_stack) {
     finding.related.push_back({"the kernel was put in the graph", launch.stack});

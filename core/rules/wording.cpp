@@ -105,9 +105,36 @@ std::string growth_hint(Library owner, Kind kind) {
          "repeats are a model's layers, use a smaller batch";
 }
 
+static std::string_view call_that_ends(ContextEnd how) {
+  // Without CUPTI, a static runtime's own call is not seen.
+  constexpr std::array calls{"", "cuCtxDestroy", "the last cuDevicePrimaryCtxRelease",
+                             "cudaDeviceReset or cuDevicePrimaryCtxReset", "cudaDeviceReset"};
+  return name_in(calls, how);
+}
+
+std::string freed_buffer_text(const Buffer& buffer) {
+  if (!buffer.went_with_its_context()) return buffer_text(buffer) + " that was already freed";
+  return text("{} that {} had freed", buffer_text(buffer), call_that_ends(buffer.release.with_context));
+}
+
+std::string_view after_free_hint(const Buffer& buffer) {
+  switch (buffer.release.with_context) {
+    case ContextEnd::none:
+      return "free the buffer after its last use";
+    case ContextEnd::destroy:
+    case ContextEnd::last_release:
+      return "a buffer does not outlive its context; keep the context until the buffer's last use";
+    default:
+      return "a reset frees the whole process's buffers on that device, other libraries' too; remove it, or allocate "
+             "again after it";
+  }
+}
+
 void add_history(Finding& finding, const Buffer& buffer, std::string_view subject) {
   if (buffer.is_freed()) {
-    const char* how = buffer.release.with_context ? " when its context was reset or destroyed" : "";
+    const std::string how = buffer.went_with_its_context() ? text(" when its context was destroyed by {}",
+                                                                  call_that_ends(buffer.release.with_context))
+                                                           : "";
     finding.related.push_back({text("{} was freed{}", subject, how), buffer.release.stack});
   }
   finding.related.push_back(allocation_of(buffer, subject));

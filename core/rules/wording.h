@@ -18,6 +18,10 @@ Finding about_call(Rule rule, const FailedCall& call, std::string message, std::
 // "a managed buffer of 4 KiB".
 std::string buffer_text(const Buffer& buffer);
 
+// "a buffer of 4 KiB that was already freed", or "that cudaDeviceReset had freed".
+std::string freed_buffer_text(const Buffer& buffer);
+std::string_view after_free_hint(const Buffer& buffer);
+
 // What to do about memory that keeps growing.
 std::string growth_hint(Library owner, Kind kind);
 

@@ -1,6 +1,7 @@
 #include "reports/dump/core_dump.h"
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "core/text.h"
@@ -63,6 +64,14 @@ std::vector<std::string> kernels_of(const FaultState& state, const DeviceCode& c
   return kernels;
 }
 
+bool has_recursion(std::span<const uint64_t> stack, const DeviceCode& code) {
+  std::set<const DeviceFunction*> seen;
+  return std::ranges::any_of(stack, [&](uint64_t pc) {
+    const DeviceFunction* function = code.innermost_at(pc);
+    return function != nullptr && !seen.insert(function).second;
+  });
+}
+
 }  // namespace
 
 const DeviceFrame* DeviceFault::site() const {
@@ -107,13 +116,19 @@ std::optional<DeviceFault> parse_core_dump(std::string_view bytes) {
                     .thread = state->thread,
                     .size = state->size};
   if (fault.kernels.empty()) {
-    throw DumpError(text("records the fault ({} at {:#x}) but not whose code is there", kind_of(state->exception).words,
-                         state->pc));
+    throw UnplacedFault(
+        text("records the fault ({} at {:#x}) but not whose code is there", kind_of(state->exception).words, state->pc),
+        state->exception);
   }
   if (const DeviceFunction* function = code.innermost_at(state->pc)) {
     fault.function = source_symbol(*function);
     fault.offset -= function->start;
+    fault.is_in_called_function = !function->is_kernel;
   }
+  fault.uses_own_stack_frame = code.uses_own_stack_frame(state->pc);
+  fault.recurses = has_recursion(state->stack, code);
+  const DeviceFunction* entry = code.outermost_at(state->entry_pc != 0 ? state->entry_pc : state->pc);
+  fault.calls_malloc = entry != nullptr && calls_malloc(*entry);
   return fault;
 }
 

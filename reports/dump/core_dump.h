@@ -20,6 +20,10 @@ struct DeviceFault {
   std::vector<DeviceFrame> frames;  // innermost first, inlined ones included
   std::optional<FaultThread> thread;
   std::optional<GridSize> size;
+  bool is_in_called_function = false;  // one that is no kernel, and was not inlined
+  bool uses_own_stack_frame = false;   // the faulting instruction does
+  bool recurses = false;               // some function is on the thread's stack twice
+  bool calls_malloc = false;           // the kernel does
 
   // The innermost frame in the user's own source, or else the innermost with a line. Null if none has one.
   const DeviceFrame* site() const;

@@ -12,6 +12,8 @@ struct DeviceFunction {
   uint64_t size = 0;
   bool is_kernel = false;
   std::string_view cubin;
+  uint32_t number = 0;            // of its symbol in the cubin
+  std::string_view section_code;  // which starts with the outermost function
 
   bool contains(uint64_t pc) const { return pc - start < size; }
 };
@@ -29,11 +31,17 @@ class DeviceCode {
   // The kernels that were loaded from the same cubin.
   std::vector<const DeviceFunction*> kernels_beside(const DeviceFunction& function) const;
 
+  // Whether the instruction reads or writes local memory at a fixed distance from the stack pointer.
+  bool uses_own_stack_frame(uint64_t pc) const;
+
  private:
   void add_functions(std::string_view cubin);
 
   std::vector<DeviceFunction> functions_;  // smallest first
 };
+
+// Whether its cubin's call graph leads from it to the device's malloc, as that of `new` does too.
+bool calls_malloc(const DeviceFunction& function);
 
 // The mangled name, without what the assembler adds to its copies: "$kernel$function" or "function$3".
 std::string source_symbol(const DeviceFunction& function);

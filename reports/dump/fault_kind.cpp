@@ -12,8 +12,7 @@ constexpr FaultKind bad_address{
 constexpr FaultKind bad_alignment{
     "misaligned address", "cudaErrorMisalignedAddress",
     "an access of N bytes needs an address that is a multiple of N; check the casts there"};
-constexpr FaultKind stack_overflow{"stack overflow", "cudaErrorHardwareStackError",
-                                   "recurse less deeply, or raise cudaLimitStackSize"};
+constexpr FaultKind stack_overflow{"stack overflow", "cudaErrorHardwareStackError", raise_the_stack};
 
 // By exception number.
 constexpr std::array<FaultKind, 23> kinds{{
@@ -48,6 +47,10 @@ constexpr std::array<FaultKind, 23> kinds{{
 FaultKind kind_of(DeviceException exception) {
   if (exception == DeviceException::trap)
     return {"trap", "cudaErrorLaunchFailure", "the kernel stopped itself, as __trap() does; see what it checks there"};
+  // Which error the program would have got for these depends on the driver.
+  if (exception == DeviceException::call_stack_error || exception == DeviceException::warp_stack_overflow)
+    return {stack_overflow.words, {}, stack_overflow.hint};
+  if (exception == DeviceException::mmu_fault) return bad_address;
   const auto number = static_cast<size_t>(exception);
   return number < kinds.size() ? kinds[number] : unknown;
 }

@@ -173,7 +173,7 @@ std::optional<FaultState> fault_state_of(const ElfView& dump) {
   if (sm.has_error_pc != 0) return FaultState{.exception = exception, .pc = sm.error_pc};
   if (warp.evidence != Evidence::none) return tables.state_of(warp);
   if (exception == DeviceException::none) return std::nullopt;
-  throw DumpError(text("records the fault ({}) but not where it happened", kind_of(exception).words));
+  throw UnplacedFault(text("records the fault ({}) but not where it happened", kind_of(exception).words), exception);
 }
 
 }  // namespace cudawatch

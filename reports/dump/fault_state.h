@@ -29,6 +29,14 @@ struct FaultState {
   std::optional<GridSize> size;
 };
 
+// The dump says what kind of fault it was, but not where.
+class UnplacedFault : public DumpError {
+ public:
+  UnplacedFault(const std::string& sentence, DeviceException its_kind) : DumpError(sentence), exception(its_kind) {}
+
+  DeviceException exception;
+};
+
 // Empty if the dump records no fault. Throws DumpError.
 std::optional<FaultState> fault_state_of(const ElfView& dump);
 

@@ -34,7 +34,7 @@ Finding* suspects_in(Snapshot& snapshot) {
 Finding& suspects_or_new(Snapshot& snapshot) {
   if (Finding* suspects = suspects_in(snapshot)) return *suspects;
   Finding finding = make_finding(Rule::kernel_fault, "a kernel faulted, and the driver wrote a GPU core dump");
-  rules::mark_uncertain(finding, rules::Rerun{{}, snapshot.process.command}.with_blame(Blame::sync));
+  rules::mark_uncertain(finding, {{}, snapshot.process.command}, Check::sync);
   finding.hint += " (add any deep checks that this run had)";
   finding.time_ns = snapshot.duration_ns;
   return snapshot.findings.emplace_back(std::move(finding));
@@ -44,6 +44,15 @@ void keep_suspects(Finding* suspects, const std::string& reason) {
   if (suspects == nullptr) return;
   suspects->notes.push_back("the GPU core dump " + reason);
   suspects->details["dump_problem"] = reason;
+}
+
+// Some kinds say what to do, wherever they happened.
+void keep_kind(Finding& suspects, const UnplacedFault& fault) {
+  keep_suspects(&suspects, fault.what());
+  if (!is_stack_overflow(fault.exception)) return;
+  std::rotate(suspects.notes.begin(), suspects.notes.end() - 1, suspects.notes.end());
+  suspects.dump_notes = 1;
+  suspects.hint = raise_the_stack;
 }
 
 void replace(Finding& suspects, Finding guilty) {
@@ -112,6 +121,8 @@ void refine_with_dump(Snapshot& snapshot, std::string_view dump_bytes) {
     } else {
       keep_suspects(suspects_in(snapshot), "records no fault");
     }
+  } catch (const UnplacedFault& fault) {
+    keep_kind(suspects_or_new(snapshot), fault);
   } catch (const DumpError& error) {
     keep_suspects(&suspects_or_new(snapshot), error.what());
   }

@@ -3,6 +3,7 @@
 #include "core/kernel_name.h"
 #include "core/rules/kernel_fault.h"
 #include "core/text.h"
+#include "reports/dump/device_limits.h"
 
 namespace cudawatch {
 namespace {
@@ -39,7 +40,9 @@ std::vector<std::string> frame_notes(const DeviceFault& fault) {
   const DeviceFrame* site = fault.site();
   const size_t first = std::max<size_t>(site == nullptr ? 0 : site - fault.frames.data(), 1);
   for (size_t i = first; i < fault.frames.size() && notes.size() < max_frame_notes; ++i) {
-    notes.push_back("called from " + frame_text(fault.frames[i]));
+    // A recursion repeats one call.
+    std::string note = "called from " + frame_text(fault.frames[i]);
+    if (note != notes.back()) notes.push_back(std::move(note));
   }
   return notes;
 }
@@ -65,6 +68,14 @@ void add_hint(Finding& finding, const std::string& hint) {
   finding.hint = finding.hint.empty() ? hint : text("{}; {}", finding.hint, hint);
 }
 
+void name_the_limit(Finding& finding, const LimitReached& limit, bool has_clue) {
+  finding.details["limit"] = limit.limit;
+  // A clue among the arguments is as good as a guess, but not as good as what the dump shows.
+  if (limit.odds == LimitReached::Odds::shown || (limit.odds == LimitReached::Odds::likely && !has_clue))
+    finding.hint.clear();
+  add_hint(finding, limit.hint);
+}
+
 }  // namespace
 
 std::string fault_text(const DeviceFault& fault) {
@@ -80,10 +91,16 @@ void describe_fault(Finding& finding, const std::string& symbol, const DeviceFau
   finding.certain = true;
   std::vector<std::string> notes = frame_notes(fault);
   notes.insert(notes.begin(), thread_note(fault));
+  const std::optional<LimitReached> limit = limit_reached(fault);
+  if (limit && !limit->evidence.empty()) notes.insert(notes.begin(), limit->evidence);
   finding.notes.insert(finding.notes.begin(), notes.begin(), notes.end());
+  finding.dump_notes = notes.size();
+  finding.settled_by = Check::none;
   add_details(finding.details, fault);
   // The library chose its hint before the kind of fault was known, and assumed a bad access.
-  if (finding.hint.empty() || is_deliberate(fault.exception)) finding.hint = kind_of(fault.exception).hint;
+  const bool has_clue = !finding.hint.empty() && !is_deliberate(fault.exception);
+  if (!has_clue) finding.hint = kind_of(fault.exception).hint;
+  if (limit) name_the_limit(finding, *limit, has_clue);
   if (is_misalignment(fault.exception)) rules::note_guard_alignment(finding);
   if (fault.site() == nullptr && !fault.function.empty()) {
     add_hint(finding, "build the kernel with -lineinfo to get its file and line");

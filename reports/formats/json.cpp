@@ -95,6 +95,14 @@ class JsonReport : JsonWriter {
     if (info.rank) value("rank", *info.rank);
   }
 
+  void write_rerun(const RerunResult& rerun) {
+    constexpr std::array outcomes{"settled", "no-further", "not-repeated", "different", "failed", "declined"};
+    value("check", name_of(rerun.check));
+    value("outcome", name_in(outcomes, rerun.outcome));
+    if (!rerun.run_id.empty()) value("run", rerun.run_id);
+    value("message", rerun.sentence);
+  }
+
   void write_finding(const ReportFinding& item) {
     const Finding& finding = item.finding;
     value("rule", name_of(finding.rule));
@@ -112,6 +120,7 @@ class JsonReport : JsonWriter {
     value("violation", item.violation);
     value("known", item.known);
     if (!item.suppressed_by.empty()) value("suppressed_by", item.suppressed_by);
+    if (!item.reruns.empty()) objects("reruns", item.reruns, [&](const RerunResult& rerun) { write_rerun(rerun); });
     value("details", finding.details);
     value("stack_label", finding.stack_label);
     write_stack(*item.stack);

@@ -169,6 +169,7 @@ std::vector<std::string> explanation(const Report& report, const ReportFinding& 
     lines.push_back(text("{} failed because of this", count_text(finding.later_errors, "later call")));
   }
   add_spread(report, item, lines);
+  for (const RerunResult& rerun : item.reruns) lines.push_back(rerun.sentence);
   if (item.known) lines.emplace_back("known: the baseline has it");
   return lines;
 }

@@ -23,6 +23,12 @@ void add_unless_suppressed(std::vector<ReportFinding> findings, const Gate& gate
   }
 }
 
+// A baseline from before a rule was split off has the finding with the former rule's severity.
+Severity least_severity_to_excuse(const Finding& finding) {
+  const Rule former = former_rule(finding.rule);
+  return former == finding.rule ? finding.severity : std::min(finding.severity, info_of(former).severity);
+}
+
 // Findings in one function can share a fingerprint, so each baseline entry matches only one. Equal messages are paired
 // first, so that the unmatched finding is the new one. Returns how many baseline entries were not matched.
 size_t mark_known(const Baseline& baseline, std::vector<ReportFinding>& findings) {
@@ -35,7 +41,7 @@ size_t mark_known(const Baseline& baseline, std::vector<ReportFinding>& findings
       if (item.finding.is_merged) continue;
       const std::string message = same_words ? lowercase(item.finding.message) : "";
       for (const Severity severity : {Severity::note, Severity::warning, Severity::error}) {
-        if (item.known || severity < item.finding.severity) continue;
+        if (item.known || severity < least_severity_to_excuse(item.finding)) continue;
         const auto entry = unused.lower_bound({item.fingerprint, severity, message});
         if (entry == unused.end()) continue;
         const auto& [fingerprint, its_severity, words] = *entry;

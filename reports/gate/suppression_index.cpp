@@ -20,7 +20,7 @@ std::vector<std::string_view> pieces_of(std::string_view pattern) {
 
 // A budget's stack is only that of the largest holder, so a line about that code must not lift the budget.
 bool covers(const Suppression& suppression, Rule rule) {
-  return suppression.rule ? *suppression.rule == rule : rule != Rule::budget;
+  return suppression.rule ? *suppression.rule == rule || *suppression.rule == former_rule(rule) : rule != Rule::budget;
 }
 
 }  // namespace

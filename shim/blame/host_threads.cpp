@@ -44,7 +44,7 @@ std::shared_ptr<HostThreads::Entry> HostThreads::take_entry() {
   return entries_.back();
 }
 
-ThreadRecord* HostThreads::enter(Call& call, bool polls) {
+ThreadRecord* HostThreads::enter(Call& call, bool polls, bool only_waits) {
   OfThread& own = call.thread.get<OfThread>();
   if (!std::exchange(own.has_asked, true)) own.entry = take_entry();
   if (!own.entry) return nullptr;
@@ -56,10 +56,13 @@ ThreadRecord* HostThreads::enter(Call& call, bool polls) {
     const std::lock_guard lock(own.entry->lock);
     record.api[api.copy(record.api.data(), record.api.size() - 1)] = '\0';
     record.polls = polls ? 1 : 0;
+    record.only_waits = only_waits ? 1 : 0;
   }
   std::atomic_ref(record.stack).store(call.stack(), std::memory_order_relaxed);
+  record.kernel = KernelId::none;
+  record.unreadable_argument = 0;
   cross(record);
-  return &record;
+  return call.record = &record;
 }
 
 void HostThreads::keep(const Pause& pause) {

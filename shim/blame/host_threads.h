@@ -11,19 +11,26 @@ template <class Event>
 concept CanWait = OneOf<Event, event::Submit, event::Synchronize, event::Allocate, event::Free, event::UnloadCode,
                         event::DestroyContext, event::ResetPrimaryContext>;
 
+// These hand the driver code, a list or a graph node to read, and so may crash it.
+template <class Event>
+concept IsFollowed =
+    CanWait<Event> || OneOf<Event, event::CreateHandle, event::AddNode, event::UpdateExecutable, event::CopyBatch>;
+
 // Keeps in the journal where each thread last called CUDA, and whether it is still in that call.
 class HostThreads {
  public:
   explicit HostThreads(Journal& journal) : journal_(journal) {}
 
-  template <CanWait Event>
+  template <IsFollowed Event>
   ThreadRecord* before(Call& call, const Event& event) {
     bool polls = false;
     if constexpr (std::derived_from<Event, event::Synchronize>) polls = event.polls;
-    return !polls || follows_polls.load(std::memory_order_relaxed) ? enter(call, polls) : nullptr;
+    constexpr bool only_waits =
+        OneOf<Event, event::SynchronizeStream, event::SynchronizeEvent, event::SynchronizeContext>;
+    return !polls || follows_polls.load(std::memory_order_relaxed) ? enter(call, polls, only_waits) : nullptr;
   }
 
-  template <CanWait Event>
+  template <IsFollowed Event>
   static void after(Call&, const Event&, ThreadRecord* record) {
     if (record != nullptr) cross(*record);
   }
@@ -44,7 +51,7 @@ class HostThreads {
     std::atomic_ref(record.crossings).store(load_relaxed(record.crossings) + 1, std::memory_order_relaxed);
   }
 
-  ThreadRecord* enter(Call& call, bool polls);
+  ThreadRecord* enter(Call& call, bool polls, bool only_waits);
   std::shared_ptr<Entry> take_entry();
   void keep(const Pause& pause);
 

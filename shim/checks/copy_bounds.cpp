@@ -2,6 +2,7 @@
 
 #include "core/rules/pointers.h"
 #include "core/topics.h"
+#include "shim/checks/copy_arguments.h"
 #include "shim/checks/guard/guards.h"
 
 namespace cudawatch {
@@ -14,6 +15,16 @@ std::optional<Buffer> CopyBounds::overrun_buffer(const event::Range& range, bool
   // Mappings may adjoin, and pinned memory may adjoin the heap. There only the driver knows.
   if (buffer->kind == Kind::virtual_memory && (!refused || memory_.live_at(buffer->end()))) return std::nullopt;
   return is_on_host(buffer->kind) && !refused ? std::nullopt : buffer;
+}
+
+std::optional<Buffer> CopyBounds::stale_buffer(const event::Range& range, bool refused) const {
+  // A context's end gives its addresses back to the host, so their being in use again says nothing for a side that
+  // was meant to be on the device.
+  if (refused && range.said == Space::device) {
+    const std::optional<Buffer> buffer = memory_.freed_at(range.pointer);
+    if (buffer && buffer->went_with_its_context() && space_of(range.pointer) != Space::device) return buffer;
+  }
+  return freed_.freed_buffer_at(range.pointer);
 }
 
 // The driver sees a guarded buffer's whole pages, so it would let through what it refuses unwatched.
@@ -38,10 +49,10 @@ void CopyBounds::examine(Call& call, std::string_view role, const event::Range& 
   const auto transfer = [&] {
     return rules::Transfer{call.api(), role, range.pointer, range.bytes, range.element_bytes, call.stack()};
   };
-  if (const std::optional<Buffer> freed = freed_.freed_buffer_at(range.pointer)) {
+  if (const std::optional<Buffer> freed = stale_buffer(range, !call.succeeded())) {
     // A captured copy runs later, when the graph that owns the address may have allocated it again.
     if (freed->kind == Kind::graph_memory && call.succeeded() && Captures::contains(stream)) return;
-    call.explain(rules::copy_after_free(transfer(), *freed));
+    freed_.note_use(*freed, call.explain(rules::copy_after_free(transfer(), *freed)));
   } else if (const std::optional<Buffer> buffer = overrun_buffer(range, !call.succeeded())) {
     call.explain(rules::copy_out_of_bounds(transfer(), *buffer));
   } else if (!call.succeeded() && range.pointer == 0) {

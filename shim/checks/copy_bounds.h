@@ -8,7 +8,7 @@ namespace cudawatch {
 class CopyBounds {
  public:
   // `guards` may be null.
-  CopyBounds(const Memory& memory, Locked<LastFailure>& last_failure, const UseAfterFree& freed, const Guards* guards)
+  CopyBounds(const Memory& memory, Locked<LastFailure>& last_failure, UseAfterFree& freed, const Guards* guards)
       : memory_(memory), last_failure_(last_failure), freed_(freed), guards_(guards) {}
 
   void before(Call& call, const event::Copy& copy);
@@ -22,11 +22,12 @@ class CopyBounds {
 
  private:
   std::optional<Buffer> overrun_buffer(const event::Range& range, bool refused) const;
+  std::optional<Buffer> stale_buffer(const event::Range& range, bool refused) const;
   void examine(Call& call, std::string_view role, const event::Range& range, CUstream stream);
 
   const Memory& memory_;
   Locked<LastFailure>& last_failure_;
-  const UseAfterFree& freed_;
+  UseAfterFree& freed_;
   const Guards* guards_;
 };
 

@@ -13,7 +13,7 @@ class InvalidFrees {
 
   void after(Call& call, const event::Free& free) const {
     // Libraries unregister memory just in case it was registered.
-    if (free.releaser == Releaser::unregister) return;
+    if (free.releaser == Releaser::unregister || call.is_explained()) return;
     if (call.succeeded() || !free.is_tracked || free.released || is_about_circumstances(call.result())) return;
     const bool is_host_memory = !memory_.live_at(free.pointer) && is_readable(free.pointer);
     if (auto finding = rules::invalid_free({call.failure(), free.pointer, free.releaser, is_host_memory}, memory_)) {

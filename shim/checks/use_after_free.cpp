@@ -2,6 +2,7 @@
 
 #include "core/rules/use_after_free.h"
 #include "shim/checks/guard/guards.h"
+#include "shim/platform/errors.h"
 #include "shim/platform/modules.h"
 
 namespace cudawatch {
@@ -82,7 +83,20 @@ void UseAfterFree::check(const Launch& launch, CUstream stream, std::optional<St
   std::optional<Finding> finding = rules::launch_after_free(launch, stale, graph_stack, model_.memory, model_.stacks);
   if (!finding) return;
   finding->context = launch.kernel->context->id;
-  model_.findings.report(std::move(*finding));
+  note_use(*buffer, model_.findings.report(std::move(*finding)));
+}
+
+// Whoever did not know of the reset goes on to give back its buffers, modules, streams and events.
+void UseAfterFree::after(Call& call, const event::Free& free) const {
+  if (call.succeeded() || use_after_reset_ == nullptr) return;
+  const std::optional<Buffer> buffer = model_.memory.freed_at(free.pointer);
+  if (buffer && buffer->went_with_its_context()) call.fold_into(use_after_reset_);
+}
+
+void UseAfterFree::after(Call& call, const event::Failure& failure) const {
+  if (!failure.is_final || call.is_explained() || use_after_reset_ == nullptr) return;
+  const bool is_stale = call.result() == CUDA_ERROR_INVALID_HANDLE || lacks_context(call.result());
+  if (is_stale && (contains(call.api(), "Destroy") || contains(call.api(), "Unload"))) call.fold_into(use_after_reset_);
 }
 
 }  // namespace cudawatch

@@ -21,11 +21,19 @@ struct Side {
   uint64_t z = 0, rows_in_slice = 0;
 };
 
+Space said_by(CUmemorytype type) {
+  return type == CU_MEMORYTYPE_HOST ? Space::host : type == CU_MEMORYTYPE_DEVICE ? Space::device : Space::any;
+}
+
 event::Range range_of(const Side& side, const Box& box) {
   if (side.type == CU_MEMORYTYPE_ARRAY || box.width == 0 || box.height == 0 || box.depth == 0) return {};
   const uint64_t last_row = scaled(side.z + box.depth - 1, side.rows_in_slice, side.y + box.height - 1);
   return {side.type == CU_MEMORYTYPE_HOST ? number_of(side.host) : side.device,
-          scaled(last_row, side.pitch, scaled(1, side.x, box.width))};
+          scaled(last_row, side.pitch, scaled(1, side.x, box.width)),
+          1,
+          said_by(side.type),
+          side.pitch,
+          box.height > 1 || box.depth > 1 ? box.width : 0};
 }
 
 template <class Described>
@@ -83,7 +91,8 @@ event::CopyBatch copies(const CUDA_MEMCPY3D_BATCH_OP* list, size_t count, CUstre
 event::Copy fill(CUstream stream, uint64_t destination, uint32_t element_bytes, uint64_t width, uint64_t height,
                  uint64_t pitch) {
   const uint64_t bytes = width == 0 || height == 0 ? 0 : scaled(height - 1, pitch, scaled(width, element_bytes, 0));
-  return {{}, {destination, bytes, element_bytes}, {}, stream, Blocks::no};
+  const uint64_t row_bytes = height > 1 ? scaled(width, element_bytes, 0) : 0;
+  return {{}, {destination, bytes, element_bytes, Space::any, pitch, row_bytes}, {}, stream, Blocks::no};
 }
 
 }  // namespace cudawatch::decode

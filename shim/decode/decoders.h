@@ -33,6 +33,11 @@ inline event::Copy copy(uint64_t destination, uint64_t source, uint64_t bytes, C
                         Blocks blocks = Blocks::no) {
   return {{}, {destination, bytes}, {source, bytes}, stream, bytes > 0 ? blocks : Blocks::no};
 }
+inline event::Copy directed(Space from, Space to, event::Copy copy) {
+  copy.source.said = from;
+  copy.destination.said = to;
+  return copy;
+}
 std::optional<event::Copy> copy(const CUDA_MEMCPY2D* p, CUstream stream, Blocks blocks = Blocks::no);
 std::optional<event::Copy> copy(const CUDA_MEMCPY3D* p, CUstream stream, Blocks blocks = Blocks::no);
 std::optional<event::Copy> copy(const CUDA_MEMCPY3D_PEER* p, CUstream stream);

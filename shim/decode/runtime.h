@@ -13,4 +13,7 @@ inline LaunchShape shape_of(dim3 grid, dim3 block, size_t shared_bytes) {
 // What matters of a runtime call's arguments if it fails before it reaches the driver.
 event::RuntimeFailure runtime_failure(const cupti::Event& call);
 
+// Empty unless it is a copy with a direction, or a memset with a pitch.
+std::optional<event::RefusedCopy> refused_copy(const cupti::Event& call);
+
 }  // namespace cudawatch::decode

@@ -28,6 +28,13 @@ bool holds_any(std::string_view name, std::span<const std::string_view> parts) {
   return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) { return contains(name, part); });
 }
 
+void leave_failed_runtime(Thread& thread, const cupti::Event& callback) {
+  event::RuntimeFailure failure = decode::runtime_failure(callback);
+  const std::optional<event::RefusedCopy> copy = decode::refused_copy(callback);
+  if (copy) failure.copy = &*copy;
+  leave_runtime(thread, callback.result, failure);
+}
+
 void on_runtime_callback(Thread& thread, const cupti::Event& callback) {
   if (is_error_read(callback.api, callback.id)) {
     if (callback.result != 0) note_error_read(thread);
@@ -36,8 +43,7 @@ void on_runtime_callback(Thread& thread, const cupti::Event& callback) {
       if (thread.runtime.symbol == nullptr) thread.runtime.symbol = callback.symbol;
     }
   } else if (thread.runtime.from_cupti && thread.runtime.correlation == callback.correlation) {
-    leave_runtime(thread, callback.result,
-                  callback.result != 0 ? decode::runtime_failure(callback) : event::RuntimeFailure());
+    callback.result != 0 ? leave_failed_runtime(thread, callback) : leave_runtime(thread, 0, {});
   }
   if (!callback.entering && is_plain_launch(callback.api, callback.id)) count_runtime_launch(thread);
 }
@@ -45,6 +51,7 @@ void on_runtime_callback(Thread& thread, const cupti::Event& callback) {
 void on_driver_callback(Thread& thread, const cupti::Event& callback) {
   const Row* row = row_with_callback(callback.id);
   if (callback.entering) {
+    thread.begin_driver_call();
     if (row == nullptr) return;
     note_bypass(row->name);
     if (row->announce != nullptr) observe(thread, {row->name, row->announce}, callback.parameters, CUDA_SUCCESS);

@@ -42,6 +42,7 @@ void note_success(Watch& watch, const Thread& thread, const Row& row) {
 CUresult intercept(const Row& row, const void* parameters, Forwarder forwarder) {
   Thread* thread = Thread::available();
   if (thread == nullptr) return forwarder();
+  thread->begin_driver_call();
   Watch* watch = current_watch();
   if (watch == nullptr) {
     CUresult result = CUDA_SUCCESS;
@@ -72,13 +73,15 @@ void observe(Thread& thread, const Row& row, const void* parameters, CUresult re
 bool enter_runtime(Thread& thread, const RuntimeCall& call) noexcept {
   if (thread.is_in_runtime_call()) return false;
   thread.runtime = call;
+  thread.driver_sentence.clear();
   return true;
 }
 
 void leave_runtime(Thread& thread, int result, const event::RuntimeFailure& failure) noexcept {
   const RuntimeCall ended = std::exchange(thread.runtime, {});
   if (result == 0 || result == not_ready || ended.explained || ended.name == nullptr) return;
-  const event::RuntimeFailure told{ended.launched ? std::nullopt : failure.launch, ended.symbol, failure.freed};
+  const event::RuntimeFailure told{ended.launched ? std::nullopt : failure.launch, ended.symbol, failure.freed,
+                                   failure.copy};
   const auto handle = [](Watch& watch, Call& call, const void* event, Forwarder) {
     watch.handle(call, *static_cast<const event::RuntimeFailure*>(event));
   };

@@ -38,6 +38,7 @@
   X(cuKernelGetFunction)                         \
   X(cuKernelGetName)                             \
   X(cuLaunchKernel)                              \
+  X(cuLogsRegisterCallback)                      \
   X(cuMemAddressFree)                            \
   X(cuMemAddressReserve)                         \
   X(cuMemAlloc_v2)                               \

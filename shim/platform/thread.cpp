@@ -45,6 +45,8 @@ Thread* Thread::available() {
   return state.thread != nullptr ? state.thread : make_thread();
 }
 
+Thread* Thread::existing() { return local.thread; }
+
 void Thread::abandon() {
   if (local.thread == nullptr) return;
   static Thread* volatile abandoned;  // keeps leak checkers quiet

@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "shim/platform/attachments.h"
+#include "shim/platform/driver_log.h"
 
 namespace cudawatch {
 
@@ -23,6 +24,9 @@ struct Thread : Attachments<Thread, 16> {
   // Null while the thread is inside cudawatch, or inside a driver call that is already being decoded.
   static Thread* available();
 
+  // Wherever the thread is, but null if it has made no call yet.
+  static Thread* existing();
+
   // Told when there is no memory for a Thread, so that a call goes unseen.
   static inline void (*on_failure)(const std::exception&) = nullptr;
 
@@ -31,12 +35,18 @@ struct Thread : Attachments<Thread, 16> {
 
   bool is_in_runtime_call() const;
 
+  // The driver calls under a runtime call are part of it.
+  void begin_driver_call() {
+    if (runtime.name == nullptr) driver_sentence.clear();
+  }
+
   RuntimeCall runtime;
   uint32_t runtime_launches = 0;
   int cancel_state = 0;  // the program's, while a ReentryGuard is held
   bool is_in_driver = false;
   bool has_launched_directly = false;  // with cuLaunchKernel, outside any runtime call
   bool has_succeeded = false;          // in a wrapped call
+  DriverSentence driver_sentence;      // cleared as each of the program's calls begins
 };
 
 // While one exists, CUDA calls on this thread pass straight through, and the thread cannot be cancelled: the files

@@ -5,6 +5,7 @@
 #include "shim/checks/api_errors.h"
 #include "shim/checks/capacity.h"
 #include "shim/checks/capture_conflicts.h"
+#include "shim/checks/copy_arguments.h"
 #include "shim/checks/copy_bounds.h"
 #include "shim/checks/guard/api_emulation.h"
 #include "shim/checks/invalid_frees.h"
@@ -81,7 +82,7 @@ class Watch {
     use(hangs, host_threads, python_exit_,
         // These judge what has happened. A failure is offered to them from the last to the first.
         poison_, api_errors_, no_context_, capture_conflicts_, out_of_memory_, capacity_, fragmentation_,
-        invalid_frees_, retries_, launch_errors_, unfollowed_calls_,
+        invalid_frees_, copy_arguments_, retries_, launch_errors_, unfollowed_calls_,
         // These describe a launch, and hold its stream while the rest see it.
         tracker.launches, tracker.graphs, tracker.kernels, faults, use_after_free_, copy_bounds_,
         // A free leaves the model before the options act on it, and an allocation enters it after.
@@ -119,6 +120,7 @@ class Watch {
   LaunchErrors launch_errors_{model, tracker.kernels, retries_, options.max_grid};
   UnfollowedCalls unfollowed_calls_{model.findings};
   InvalidFrees invalid_frees_{model.memory};
+  CopyArguments copy_arguments_{model};
   DeviceGauge gauge_{model.memory, tracker.registry, tracker.pools, memory_limit_.get()};
   Fragmentation fragmentation_{model};
   Capacity capacity_{model, gauge_, options.capacity_warn};

@@ -154,7 +154,8 @@ void Allocations::after(Call& call, const event::RetainHandle& retain) {
 }
 
 void Allocations::on(const event::ContextClosed& closed) {
-  memory_.close(closed.context.model, closed.owns_memory ? closed.context.serial : no_such_serial, closed.stack);
+  memory_.close(closed.context.model, closed.owns_memory ? closed.context.serial : no_such_serial, closed.stack,
+                closed.how);
   memory_.release_handle(number_of(closed.context.handle));
 }
 

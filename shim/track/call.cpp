@@ -41,7 +41,9 @@ std::string_view Call::api() const {
   return plain_name(thread.is_in_runtime_call() ? thread.runtime.name : symbol_);
 }
 
-FailedCall Call::failure() { return {api(), result_, error_name(result_), stack()}; }
+FailedCall Call::failure() {
+  return {api(), result_, error_name(result_), stack(), std::string(thread.driver_sentence.words())};
+}
 
 void Call::set_explained() {
   is_explained_ = true;

@@ -56,6 +56,7 @@ class Call {
   const StreamRef& place(CUstream stream);
 
   Thread& thread;
+  ThreadRecord* record = nullptr;  // where the journal says that the thread is in this call, if it does
 
  private:
   StackId find_stack();

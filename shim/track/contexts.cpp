@@ -10,6 +10,12 @@ bool is_primary_active(CUdevice device) {
   return active != 0;
 }
 
+ContextEnd end_by(const Call& call) {
+  if (call.api() == "cudaDeviceReset") return ContextEnd::device_reset;
+  if (call.symbol().starts_with("cuDevicePrimaryCtxReset")) return ContextEnd::primary_reset;
+  return call.symbol().starts_with("cuDevicePrimaryCtxRelease") ? ContextEnd::last_release : ContextEnd::destroy;
+}
+
 }  // namespace
 
 ContextRecord Contexts::describe(CUdevice device) const {
@@ -60,7 +66,7 @@ ContextRef Contexts::close(Call& call, CUcontext handle, bool owns_memory) {
     listeners_.closing({*context, already_gone, owns_memory});
   }
   registry_.remove(handle);
-  listeners_.closed({*context, owns_memory, stack});
+  listeners_.closed({*context, owns_memory, stack, end_by(call)});
   return context;
 }
 

@@ -38,11 +38,14 @@ struct Failure {
   bool is_final = false;  // it is no expected probe, and no runtime call above it may yet try again
 };
 
+struct RefusedCopy;
+
 // A runtime call failed, and no driver call under it explained why.
 struct RuntimeFailure {
   std::optional<LaunchShape> launch;  // one that never reached the driver
   const char* symbol = nullptr;
   uint64_t freed = 0;
+  const RefusedCopy* copy = nullptr;
 };
 
 // cudaGetLastError has given the program an error.
@@ -88,6 +91,7 @@ struct ContextClosed {
   LiveContext& context;
   bool owns_memory;
   StackId stack;
+  ContextEnd how = ContextEnd::destroy;
 };
 // The program is exiting, and the driver still works. The context is current.
 struct Exiting {
@@ -267,6 +271,9 @@ struct Range {
   uint64_t pointer = 0;
   uint64_t bytes = 0;  // 0 for an array, and where there is no such side
   uint32_t element_bytes = 1;
+  Space said = Space::any;
+  uint64_t pitch = 0;
+  uint64_t row_bytes = 0;  // 0 where the pitch does not matter
 };
 
 // A memset is one without a source.
@@ -275,6 +282,14 @@ struct Copy : Synchronize {
   Range source;
   CUstream stream;
   Blocks blocks;
+};
+
+// One that the runtime refused, as its own arguments describe it. A side without a range is an array or a symbol.
+struct RefusedCopy {
+  std::optional<Range> destination;
+  std::optional<Range> source;
+  Space destination_said = Space::any;
+  Space source_said = Space::any;
 };
 
 struct CopyBatch {

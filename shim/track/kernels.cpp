@@ -1,6 +1,7 @@
 #include "shim/track/kernels.h"
 #include "core/kernel_name.h"
 #include "core/topics.h"
+#include "shim/platform/modules.h"
 
 namespace cudawatch {
 namespace {
@@ -32,6 +33,15 @@ std::string_view packed_arguments(void** extra) {
     }
   }
   return buffer != nullptr && bytes != nullptr ? std::string_view(buffer, *bytes) : std::string_view();
+}
+
+// From 1, or 0 if all can be read. It costs two system calls an argument.
+uint32_t first_unreadable(void** arguments, size_t count) {
+  for (uint32_t index = 0; arguments != nullptr && index < count; ++index) {
+    if (!is_readable(number_of(static_cast<void*>(arguments + index))) || !is_readable(number_of(arguments[index])))
+      return index + 1;
+  }
+  return 0;
 }
 
 void copy_arguments(const event::KernelCall& given, const std::vector<Parameter>& parameters, std::string& copy) {
@@ -113,18 +123,29 @@ void Kernels::describe(Call& call, const LiveContext& context, const event::Kern
   auto& entries = call.thread.get<KernelCache>().entries;
   KernelCache::Entry& cached = entries[hash_of(number_of(given.function)) % entries.size()];
   const uint32_t unloads = unloads_.load(std::memory_order_acquire);
+  uint32_t unreadable = 0;
   if (cached.function != given.function || cached.context != context.serial || cached.unloads != unloads) {
-    const auto [kernel, is_loaded] = find_or_learn(call, context, given.function);
+    const auto [kernel, is_loaded, is_new] = find_or_learn(call, context, given.function);
     cached = {given.function, is_loaded ? context.serial : 0, unloads, kernel};
+    // A list that does not fit the kernel is nearly always its first.
+    if (is_new) unreadable = first_unreadable(given.arguments, kernel->parameters.size());
   }
   launch.kernel = cached.kernel;
   launch.shape = given.shape;
   launch.tensor_clock = model_.memory.tensors.clock();
+  if (ThreadRecord* record = call.record) {
+    record->kernel = launch.kernel->id;
+    record->parameters = static_cast<uint32_t>(launch.kernel->parameters.size());
+    record->unreadable_argument = unreadable;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  // Whether that list is refused or fatal is for the driver to say.
+  if (unreadable != 0) return launch.arguments.clear();
   copy_arguments(given, launch.kernel->parameters, launch.arguments);
 }
 
-std::pair<const Kernel*, bool> Kernels::find_or_learn(Call& call, const LiveContext& context, CUfunction given) {
-  if (const Kernel* known = (*known_.lock())[context.serial][given]) return {known, true};
+Kernels::Found Kernels::find_or_learn(Call& call, const LiveContext& context, CUfunction given) {
+  if (const Kernel* known = (*known_.lock())[context.serial][given]) return {known, true, false};
   const RelaxedCapture relaxed;
   // A stream of another context, or of a green one, may be used without making that current.
   std::optional<InContext> current;
@@ -144,7 +165,7 @@ std::pair<const Kernel*, bool> Kernels::find_or_learn(Call& call, const LiveCont
   }
   const Kernel* kernel = &model_.kernels.add(context.model, description);
   if (resolved.function != nullptr) (*known_.lock())[context.serial][given] = kernel;
-  return {kernel, resolved.function != nullptr};
+  return {kernel, resolved.function != nullptr, true};
 }
 
 // Its functions' handles may come to mean others.

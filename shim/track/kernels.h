@@ -33,8 +33,13 @@ class Kernels {
   void describe(Call& call, const LiveContext& context, const event::KernelCall& given, Launch& launch);
 
  private:
-  // Also says whether the driver could load it, without which it must be asked again next time.
-  std::pair<const Kernel*, bool> find_or_learn(Call& call, const LiveContext& context, CUfunction given);
+  struct Found {
+    const Kernel* kernel;
+    bool is_loaded;  // or else the driver must be asked again next time
+    bool is_new;
+  };
+
+  Found find_or_learn(Call& call, const LiveContext& context, CUfunction given);
   std::vector<Parameter> parameters_of(const ResolvedKernel& kernel);
 
   Model& model_;

@@ -149,12 +149,12 @@ CASE(copy_from_an_array_runs_over) {
   OK(cudaFree(data));
 }
 
-//! warning: api-error
-//! says: cudaErrorInvalidPitchValue \(12\)
+//! error: copy-arguments
+//! says: destination's pitch is 256 bytes; 512 bytes
 CASE(pitch_narrower_than_a_row) {
   float *from = allocate(4 * KiB), *to = allocate(4 * KiB);
   const size_t pitch = fixed ? 512 : 256;
-  EXPECT(cudaMemcpy2D(to, pitch, from, 512, 512, 4, cudaMemcpyDeviceToDevice), fixed ? 0 : 12);  // <- api-error
+  EXPECT(cudaMemcpy2D(to, pitch, from, 512, 512, 4, cudaMemcpyDeviceToDevice), fixed ? 0 : 12);  // <- copy-arguments
   free_all({from, to});
 }
 

@@ -41,7 +41,7 @@ CUresult run(const EntryPoint& point, const void* parameters) {
     this_thread().per_thread_stream = point.per_thread_stream;
     return point.run(parameters);
   } catch (const Failure& failure) {
-    log_failure(point.name, failure.code);
+    log_failure(point.name, failure);
     return failure.code;
   }
 }

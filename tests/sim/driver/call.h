@@ -15,10 +15,11 @@ namespace sim {
 
 struct Failure {
   CUresult code;
+  const char* sentence = nullptr;  // for the error log
 };
 
-inline void require(bool condition, CUresult code = CUDA_ERROR_INVALID_VALUE) {
-  if (!condition) throw Failure{code};
+inline void require(bool condition, CUresult code = CUDA_ERROR_INVALID_VALUE, const char* sentence = nullptr) {
+  if (!condition) throw Failure{code, sentence};
 }
 
 // An output parameter, which must not be null.

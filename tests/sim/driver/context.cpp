@@ -152,6 +152,9 @@ void serve(const cuCtxEnablePeerAccess_params& p) {
   require(current_context()->device != driver().contexts.at(p.peerContext)->device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
 }
 
+// No device code runs, so no limit is ever reached.
+void serve(const cuCtxSetLimit_params&) { current_context(); }
+
 void serve(const cuCtxSynchronize_params&) { synchronize(named_context(nullptr)); }
 void serve(const cuCtxSynchronize_v2_params& p) { synchronize(named_context(p.ctx)); }
 

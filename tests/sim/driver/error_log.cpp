@@ -1,4 +1,4 @@
-// The error log, to which every call that fails adds a line.
+// The error log. Every call that fails adds a line, after a sentence about the cause if there is one.
 #include <cstdio>
 #include <cstdlib>
 
@@ -7,27 +7,43 @@
 namespace sim {
 namespace {
 
-std::atomic<CUlogsCallback> log_reader;
-std::atomic<void*> log_reader_data;
+struct LogReader {
+  CUlogsCallback callback;
+  void* data;
+  const LogReader* next;
+};
+std::atomic<const LogReader*> log_readers;
 
-}  // namespace
-
-void log_failure(const char* call, CUresult code) {
+void write_to_log(std::string line) {
   static const char* const path = std::getenv("CUDA_LOG_FILE");
-  const CUlogsCallback reader = log_reader;
-  if (code == CUDA_ERROR_NOT_READY || (path == nullptr && reader == nullptr)) return;
-  std::string line = std::string("Returning ") + error_name(code) + " from " + call;
-  if (reader != nullptr) reader(log_reader_data, CU_LOG_LEVEL_ERROR, line.data(), line.size());
+  for (const LogReader* reader = log_readers; reader != nullptr; reader = reader->next) {
+    reader->callback(reader->data, CU_LOG_LEVEL_ERROR, line.data(), line.size());
+  }
   if (std::FILE* file = path != nullptr ? std::fopen(path, "ae") : nullptr) {
     std::fprintf(file, "%s\n", line.c_str());
     std::fclose(file);
   }
 }
 
+}  // namespace
+
+void log_failure(const char* call, const Failure& failure) {
+  if (failure.code == CUDA_ERROR_NOT_READY) return;
+  if (failure.sentence != nullptr) write_to_log(failure.sentence);
+  const char* name = error_name(failure.code);
+  write_to_log("Returning " + std::to_string(failure.code) + " (" + (name != nullptr ? name : "?") + ") from " + call);
+}
+
 void serve_bare(const cuLogsRegisterCallback_params& p) {
   require(p.callbackFunc != nullptr);
-  log_reader_data = p.userData;
-  log_reader = p.callbackFunc;
+  auto* reader = new LogReader{p.callbackFunc, p.userData, log_readers};
+  while (!log_readers.compare_exchange_weak(reader->next, reader)) continue;
+}
+
+// No lines are kept.
+void serve_bare(const cuLogsDumpToMemory_params& p) {
+  require(p.buffer != nullptr, CUDA_ERROR_INVALID_VALUE, "buffer cannot be NULL");
+  out(p.size) = 0;
 }
 
 }  // namespace sim

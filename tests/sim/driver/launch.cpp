@@ -93,6 +93,13 @@ Ref<Node> node_for(const Ref<Function>& function, const Launch& launch) {
   return node;
 }
 
+// The driver copies the arguments with no check, so a list that is too short crashes it.
+void read_arguments(const Function& function, void** arguments) {
+  for (size_t i = 0; arguments != nullptr && i < function.kernel->code.parameters.size(); ++i) {
+    [[maybe_unused]] const char first = *static_cast<const volatile char*>(arguments[i]);
+  }
+}
+
 template <class Shape>
 void launch_kernel(CUfunction handle, const Shape& s, void** arguments, void** extra, const Style& style) {
   const Launch launch{handle,      s.gridDimX,  s.gridDimY,       s.gridDimZ, s.blockDimX,
@@ -100,6 +107,7 @@ void launch_kernel(CUfunction handle, const Shape& s, void** arguments, void** e
   const Ref<Stream> stream = stream_at(s.hStream);
   const Ref<Function> function = function_to_launch(handle, stream->context);
   check_limits(*function, launch, style);
+  read_arguments(*function, arguments);
   if (stream->capture) return add_to_capture(*stream->capture, node_for(function, launch));
   submit(stream, next_kernel(*function, launch), CU_GRAPH_NODE_TYPE_KERNEL);
 }

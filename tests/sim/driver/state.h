@@ -335,7 +335,7 @@ void raise_fault(Context& context, CUresult fault);
 void report_fault(Context& context);
 
 // error_log.cpp
-void log_failure(const char* call, CUresult code);
+void log_failure(const char* call, const Failure& failure);
 
 // core_dump.cpp
 void dump_core_if_enabled();

@@ -150,6 +150,10 @@ CUresult serve(const cudaDeviceSynchronize_v3020_params&) {
   return reinterpret_cast<decltype(&cuCtxSynchronize_v2)>(synchronize.get("cuCtxSynchronize"))(nullptr);
 }
 
+CUresult serve(const cudaDeviceSetLimit_v3020_params& p) {
+  return DRIVER(cuCtxSetLimit)(static_cast<CUlimit>(p.limit), p.value);
+}
+
 CUresult serve_bare(const cudaDeviceGetAttribute_v5000_params& p) {
   return DRIVER(cuDeviceGetAttribute)(p.value, static_cast<CUdevice_attribute>(p.attr), p.device);
 }

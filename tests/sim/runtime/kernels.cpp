@@ -64,6 +64,12 @@ CUkernel kernel_of(const void* function) {
   return found == kernels().by_stub.end() ? nullptr : found->second.kernel;
 }
 
+CUresult serve(const cudaGetFuncBySymbol_v11000_params& p) {
+  CUkernel kernel = nullptr;
+  if (const CUresult failed = load_kernel(p.symbolPtr, kernel)) return failed;
+  return DRIVER(cuKernelGetFunction)(p.functionPtr, kernel);
+}
+
 CUresult serve(const cudaLaunchKernel_v7000_params&);
 
 // CUPTI reports a <<<...>>> launch as cudaLaunchKernel.

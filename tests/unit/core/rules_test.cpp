@@ -285,7 +285,7 @@ std::string sample_value(const OptionSpec& spec) {
 }
 
 TEST(Rerun, RepeatsEveryOptionThatChangesTheRun) {
-  const std::set<std::string_view> left_out{"output", "log-level", "error-exitcode", "blame"};
+  const std::set<std::string_view> left_out{"output", "log-level", "error-exitcode", "rerun", "blame"};
   for (const OptionSpec& spec : option_specs()) {
     const std::string value = sample_value(spec);
     ASSERT_NE(value, "") << "add a sample value for " << spec.name;
@@ -293,7 +293,7 @@ TEST(Rerun, RepeatsEveryOptionThatChangesTheRun) {
     set_option(rerun.options, spec, spec.name, value);
     std::string flag = spec.value_name.empty() ? text(" --{}", spec.name) : text(" --{} {}", spec.name, value);
     if (spec.use == OptionUse::judge || left_out.contains(spec.name)) flag.clear();
-    EXPECT_EQ(rerun.with_blame(Blame::dump), text("cudawatch run --blame dump{} -- ./app", flag));
+    EXPECT_EQ(rerun.command(Check::dump), text("cudawatch run --blame dump{} -- ./app", flag));
   }
 }
 
@@ -307,10 +307,10 @@ TEST(Rerun, QuotesWhatWasGivenAndLeavesOutSwitchesThatAreOff) {
                                nullptr};
   std::vector<std::string> problems;
   const Rerun rerun{options_from(environment, problems), {"./my app"}};
-  EXPECT_EQ(rerun.with_blame(Blame::sync),
+  EXPECT_EQ(rerun.command(Check::sync),
             "cudawatch run --blame sync --memory-limit '11 GB' --cupti off --guard before --nan-kernels 'solve*,!init' "
             "-- './my app'");
-  EXPECT_THAT(rerun.with_tight_guard(), HasSubstr("--cupti off --guard after --guard-align 1 --nan-kernels"));
+  EXPECT_THAT(rerun.command(Check::guard), HasSubstr("--cupti off --guard after --guard-align 1 --nan-kernels"));
 }
 
 TEST_F(Faults, InAGraphOrInUnseenWorkNeedADump) {
