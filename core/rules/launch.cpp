@@ -16,7 +16,7 @@ struct ExceededLimit {
   std::string hint;
 };
 
-using Check = std::optional<ExceededLimit> (*)(const LaunchFacts&);
+using LimitCheck = std::optional<ExceededLimit> (*)(const LaunchFacts&);
 
 std::string grid_hint(size_t axis, uint32_t value, const Dim3& limits) {
   if (value > INT32_MAX) return text("as a signed number it is {}; check the arithmetic", static_cast<int32_t>(value));
@@ -234,7 +234,7 @@ bool means_no_image(int code) { return code == no_image || (code >= 221 && code 
 std::optional<Finding> refused_launch(const LaunchFacts& launch, int code) {
   std::optional<ExceededLimit> exceeded;
   if (!means_no_image(code)) {
-    for (Check check :
+    for (LimitCheck check :
          {check_grid, check_block, check_shared_memory, check_threads, check_cooperative, check_cluster}) {
       if (!exceeded) exceeded = check(launch);
     }

@@ -8,6 +8,8 @@
 #include "core/journal/reader.h"
 #include "core/rules/api_error.h"
 #include "core/rules/capacity.h"
+#include "core/rules/copy_arguments.h"
+#include "core/rules/crash.h"
 #include "core/rules/fragmentation.h"
 #include "core/rules/kernel_fault.h"
 #include "core/rules/launch.h"
@@ -84,6 +86,8 @@ class FrozenTopics : public testing::Test {
     add(rules::fork_after_init(call, "cuInit", {}));
     add(rules::capture_conflict(call, {}, true));
     add(rules::api_error(call, {}));
+    add(rules::copy_arguments(call, {.row_bytes = 1}, {}, {}));
+    add(rules::crash({.threads = {{.crossings = 1, .id = 1, .unreadable_argument = 1}}}));
   }
 
   void leak_and_grow() {

@@ -7,7 +7,7 @@
 #include "core/file.h"
 #include "core/kernel_name.h"
 #include "core/text.h"
-#include "reports/dump/core_dump.h"
+#include "reports/dump/device_limits.h"
 #include "tests/unit/reports/dump_builder.h"
 
 namespace cudawatch::test {
@@ -32,13 +32,23 @@ class LoadedCubin {
     }
   }
 
+  // What the reader makes of a bad address at each instruction.
+  std::vector<DeviceFault> faults() const {
+    std::vector<DeviceFault> faults;
+    for (const Elf64_Sym& symbol : symbols_) {
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+      for (uint64_t pc = symbol.st_value; pc < symbol.st_value + symbol.st_size; pc += 16) {
+        const Dump dump{.cubins = {loaded_}, .sms = {{DeviceException::illegal_address, pc}}};
+        faults.push_back(parse_core_dump(dump.bytes()).value());
+      }
+    }
+    return faults;
+  }
+
   // For each instruction, "kernels: function@line < caller@line; the user's line", without repeats.
   std::set<std::string> places() const {
     std::set<std::string> places;
-    for (const Elf64_Sym& symbol : symbols_) {
-      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
-      for (uint64_t pc = symbol.st_value; pc < symbol.st_value + symbol.st_size; pc += 16) places.insert(place_of(pc));
-    }
+    for (const DeviceFault& fault : faults()) places.insert(place_of(fault));
     return places;
   }
 
@@ -61,9 +71,7 @@ class LoadedCubin {
     }
   }
 
-  std::string place_of(uint64_t pc) const {
-    const Dump dump{.cubins = {loaded_}, .sms = {{DeviceException::illegal_address, pc}}};
-    const DeviceFault fault = parse_core_dump(dump.bytes()).value();
+  static std::string place_of(const DeviceFault& fault) {
     std::vector<std::string> frames;
     for (const DeviceFrame& frame : fault.frames)
       frames.push_back(text("{}@{}", signature_of(frame.symbol).name, frame.line));
@@ -94,6 +102,16 @@ TEST(CompiledDump, APlainBuildGivesFunctionsOnly) {
   EXPECT_THAT(LoadedCubin("plain.cubin").places(),
               testing::ElementsAre("gather: gather@0; 0", "histogram: histogram@0; 0", "scatter: scatter@0; 0",
                                    "scatter: store@0; 0"));
+}
+
+TEST(CompiledDump, TheCodeShowsWhichLimitAKernelCanReach) {
+  std::set<std::string> limits;
+  for (const DeviceFault& fault : LoadedCubin("limits.cubin").faults()) {
+    const std::optional<LimitReached> reached = limit_reached(fault);
+    limits.insert(text("{}: {}", join(fault.kernels, ","), reached ? reached->limit : "none"));
+  }
+  EXPECT_THAT(limits, testing::ElementsAre("allocate: cudaLimitMallocHeapSize", "neither: none",
+                                           "recurse: cudaLimitStackSize", "recurse: none"));
 }
 
 }  // namespace

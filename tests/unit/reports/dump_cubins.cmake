@@ -14,5 +14,9 @@ foreach(build plain lineinfo debug)
     DEPENDS ${CMAKE_CURRENT_LIST_DIR}/dump_kernels.cu)
   target_sources(reports_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${build}.cubin)
 endforeach()
+add_custom_command(OUTPUT limits.cubin
+  COMMAND ${NVCC} -cubin -arch=sm_90 ${CMAKE_CURRENT_LIST_DIR}/dump_limits.cu -o limits.cubin
+  DEPENDS ${CMAKE_CURRENT_LIST_DIR}/dump_limits.cu)
+target_sources(reports_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/limits.cubin)
 set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/dump_compiled_test.cpp PROPERTIES
   COMPILE_DEFINITIONS DUMP_CUBINS_DIR="${CMAKE_CURRENT_BINARY_DIR}")
