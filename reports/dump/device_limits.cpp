@@ -16,10 +16,9 @@ std::optional<LimitReached> stack_reached(const DeviceFault& fault) {
   const std::string advice(raise_the_stack);
   if (is_stack_overflow(exception)) return LimitReached{stack_limit, Odds::shown, {}, advice};
   const bool is_local = exception == DeviceException::out_of_range_address;
-  const bool is_address =
-      is_local || is_illegal_address(exception) || exception == DeviceException::wrong_address_space;
+  const bool may_be_address = !is_deliberate(exception) && !is_misalignment(exception);
   // The driver makes room for a kernel's own frame.
-  if (is_address && fault.uses_own_stack_frame && fault.is_in_called_function) {
+  if (may_be_address && fault.uses_own_stack_frame && fault.is_in_called_function) {
     return LimitReached{stack_limit, Odds::shown,
                         "probably a stack overflow: the instruction that faulted uses its function's own stack frame",
                         advice};

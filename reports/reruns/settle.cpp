@@ -117,10 +117,13 @@ std::pair<Outcome, std::string> absence(const RerunAttempt& attempt, const Repor
 
 void add_result(ReportFinding& item, RerunResult result) {
   Finding& finding = item.finding;
-  const bool is_still_open = !finding.certain && finding.settled_by != Check::none;
-  if (result.outcome == Outcome::not_repeated && is_still_open) {
-    finding.hint =
-        "it may depend on timing, or on input that differs between runs; leave --blame dump on until it happens again";
+  const auto command = finding.details.find("settle_with");
+  // The hint of one that is still open offers --rerun.
+  if (result.outcome != Outcome::settled && command != finding.details.end() && command->is_string()) {
+    finding.hint = result.outcome == Outcome::not_repeated
+                       ? "it may depend on timing, or on input that differs between runs; repeat until it happens: "
+                       : "to find out which: ";
+    finding.hint += command->get<std::string>();
   }
   item.reruns.push_back(std::move(result));
 }

@@ -62,7 +62,7 @@ ThreadRecord* HostThreads::enter(Call& call, bool polls, bool only_waits) {
   record.kernel = KernelId::none;
   record.unreadable_argument = 0;
   cross(record);
-  return call.record = &record;
+  return &record;
 }
 
 void HostThreads::keep(const Pause& pause) {

@@ -27,7 +27,10 @@ class HostThreads {
     if constexpr (std::derived_from<Event, event::Synchronize>) polls = event.polls;
     constexpr bool only_waits =
         OneOf<Event, event::SynchronizeStream, event::SynchronizeEvent, event::SynchronizeContext>;
-    return !polls || follows_polls.load(std::memory_order_relaxed) ? enter(call, polls, only_waits) : nullptr;
+    if (polls && !follows_polls.load(std::memory_order_relaxed)) return nullptr;
+    ThreadRecord* record = enter(call, polls, only_waits);
+    if constexpr (std::derived_from<Event, event::Launch>) call.record = record;
+    return record;
   }
 
   template <IsFollowed Event>
