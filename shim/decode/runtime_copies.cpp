@@ -1,8 +1,5 @@
-#include <cuda_runtime_api.h>
-#include <cupti_runtime_cbid.h>
-#include <generated_cuda_runtime_api_meta.h>
-
 #include "shim/decode/runtime.h"
+#include "shim/decode/runtime_parameters.h"
 
 namespace cudawatch::decode {
 namespace {
