@@ -11,14 +11,14 @@ constexpr std::string_view variables =
     "Each of these options can also be a variable: --fail-on is CUDAWATCH_FAIL_ON. The flag wins. The exceptions are\n"
     "--format, --run, --symbols and --source-root.\n\n";
 
-std::string rules() {
+std::string rule_table() {
   std::string table = "Rules:\n";
   for (const RuleInfo& info : all_rules)
     table += text("  {:<22}{:<9}{}\n", info.name, name_of(info.severity), info.summary);
   return table + "\n";
 }
 
-std::string formats() {
+std::string format_table() {
   std::string table = "Formats:\n";
   for (const Format& format : all_formats) table += text("  {:<14}{}\n", format.name, format.summary);
   return table + "\n";
@@ -31,11 +31,11 @@ std::string general_help() {
          "  cudawatch run -- ./app input.dat\n"
          "  cudawatch report cudawatch-report --format html > report.html\n"
          "  cudawatch check cudawatch-report --fail-on error,capacity --max-peak 10GiB\n\n" +
-         rules() + "cudawatch COMMAND --help gives a command's options and exit statuses.";
+         rule_table() + "cudawatch COMMAND --help gives a command's options and exit statuses.";
 }
 
 std::string run_help() {
-  return std::string(variables) + rules() +
+  return std::string(variables) + rule_table() +
          "Exit status:\n"
          "  the program's, if that is not 0 (128 + the signal, if one ended it)\n"
          "  1, or --error-exitcode   a violation\n"
@@ -46,14 +46,14 @@ std::string run_help() {
 }
 
 std::string report_help() {
-  return std::string(variables) + formats() +
+  return std::string(variables) + format_table() +
          "Exit status:\n"
          "  0  the report was printed, whatever it found\n"
          "  2  a bad option, an unreadable journal, or a path with no journal";
 }
 
 std::string check_help() {
-  return std::string(variables) + formats() + rules() +
+  return std::string(variables) + format_table() + rule_table() +
          "Exit status:\n"
          "  0  clean\n"
          "  1  a violation\n"
