@@ -10,14 +10,17 @@ std::optional<Space> space_of(uint64_t pointer) {
   std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
   std::array<void*, 2> values{&type, &is_managed};
   if (driver.cuPointerGetAttributes(2, attributes.data(), values.data(), pointer) != CUDA_SUCCESS) return std::nullopt;
-  if (type == CU_MEMORYTYPE_DEVICE && is_managed == 0) return Space::device;
-  if (type != 0) return Space::any;
+  if (is_managed != 0) return Space::any;
+  if (type == CU_MEMORYTYPE_DEVICE) return Space::device;
   return is_readable(pointer) ? std::optional(Space::host) : std::nullopt;
 }
 
 rules::CopySide CopyArguments::side_of(const std::optional<event::Range>& range, Space said) const {
   if (!range) return {said, Space::device};
-  return {said, space_of(range->pointer), model_.memory.live_at(range->pointer), range->pitch, range->row_bytes};
+  const std::optional<Buffer> buffer = model_.memory.live_at(range->pointer);
+  // The device reaches pinned memory too.
+  const bool is_pinned = buffer && is_on_host(buffer->kind);
+  return {said, is_pinned ? Space::any : space_of(range->pointer), buffer, range->pitch, range->row_bytes};
 }
 
 void CopyArguments::examine(Call& call, const event::Copy& copy) const {

@@ -5,7 +5,7 @@
 
 namespace cudawatch {
 
-// Where a pointer leads: `any` for pinned and managed memory, and empty for nothing that can be read.
+// Where a pointer leads: `any` for managed memory, and empty for nothing that can be read.
 std::optional<Space> space_of(uint64_t pointer);
 
 // Copies and memsets that were refused for their direction or a pitch.

@@ -94,6 +94,6 @@ def test_a_program_built_with_address_sanitizer_starts(execute, start, scratch, 
 def test_the_drivers_error_log_holds_only_the_programs_failures(watch, scratch, load):
     log = scratch / "driver.log"
     outcome = watch(program("cases", "launches_new_kernels"), load, variables={"CUDA_LOG_FILE": log})
-    assert log.read_text() == "Returning CUDA_ERROR_INVALID_VALUE from cuMemFree_v2\n"
+    assert log.read_text() == "Returning 1 (CUDA_ERROR_INVALID_VALUE) from cuMemFree_v2\n"
     if load:
         outcome.assert_alarms("use-after-free", "invalid-free")
