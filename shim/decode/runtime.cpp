@@ -1,8 +1,6 @@
 #include "shim/decode/runtime.h"
 
-#include <cuda_runtime_api.h>
-#include <cupti_runtime_cbid.h>
-#include <generated_cuda_runtime_api_meta.h>
+#include "shim/decode/runtime_parameters.h"
 
 namespace cudawatch::decode {
 

@@ -342,7 +342,7 @@ void report_fault(Context& context);
 std::function<void()> value_write(CUdeviceptr address, uint32_t value);
 
 // error_log.cpp
-void log_failure(const char* call, CUresult code);
+void log_failure(const char* call, const Failure& failure);
 
 // core_dump.cpp
 void dump_core_if_enabled();
