@@ -7,7 +7,6 @@ import sys
 import tempfile
 
 import torch
-
 from torch_programs import Training
 
 kept = []

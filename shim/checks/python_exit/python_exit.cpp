@@ -1,9 +1,10 @@
 #include "shim/checks/python_exit/python_exit.h"
 
+#include <python_scripts.h>
+
 #include "core/journal/finding_codec.h"
 #include "core/rules/out_of_memory.h"
 #include "core/rules/state_rules.h"
-#include "python_scripts.h"
 #include "shim/stacks/python_runtime.h"
 
 namespace cudawatch {
