@@ -246,7 +246,7 @@ TEST_F(Faults, GiveOnlyTheCluesThatCouldExplainTheError) {
   }
   for (const uint64_t pointer : {uint64_t{0}, table, host_address}) {
     EXPECT_THAT(hint_for(launch_timeout, pointer), HasSubstr("shorter launches"));
-    EXPECT_THAT(hint_for(stack_error, pointer), HasSubstr("recursion"));
+    EXPECT_THAT(hint_for(stack_error, pointer), HasSubstr("cudaLimitStackSize"));
     EXPECT_THAT(hint_for(misaligned_address, pointer), HasSubstr("casts to wider types"));
     EXPECT_THAT(finding().details["clues"], IsEmpty());
   }
