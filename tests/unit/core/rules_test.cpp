@@ -313,7 +313,7 @@ TEST(Rerun, QuotesWhatWasGivenAndLeavesOutSwitchesThatAreOff) {
   EXPECT_THAT(rerun.command(Check::guard), HasSubstr("--cupti off --guard after --guard-align 1 --nan-kernels"));
 }
 
-TEST_F(Faults, InAGraphOrInUnseenWorkNeedADump) {
+TEST_F(Faults, InAnUnmarkedGraphOrInUnseenWorkNeedADump) {
   EXPECT_THAT(finding().message, HasSubstr("work that cudawatch did not see"));
   EXPECT_THAT(finding().hint, HasSubstr("--blame dump"));
   for (int i = 0; i < 11; ++i) {
@@ -321,6 +321,8 @@ TEST_F(Faults, InAGraphOrInUnseenWorkNeedADump) {
     fault.suspects.launches.back().in_graph = true;
     fault.suspects.launches.back().graph_stack = at(2);
   }
+  EXPECT_THAT(finding().hint, HasSubstr("--blame sync"));
+  fault.suspects.is_past_waiting = true;
   const Finding found = finding();
   EXPECT_THAT(found.message, HasSubstr("a kernel in a graph faulted"));
   EXPECT_THAT(found.hint, HasSubstr("--blame dump"));
