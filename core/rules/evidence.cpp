@@ -137,8 +137,7 @@ class EvidenceCollector {
       const bool is_told = count != arguments_.end();
       evidence.edge_clue = text(
           "the launch has {} threads, and argument {} has room for {} elements of {}: at one element a thread, the "
-          "last "
-          "block runs {} past its end{}",
+          "last block runs {} past its end{}",
           threads, argument.number, elements, count_text(size, "byte"), threads - elements,
           is_told ? text(", unless it stops at argument {}", count->number) : "");
       evidence.edge_hint =

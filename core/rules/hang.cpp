@@ -162,9 +162,9 @@ Finding stuck_wait(const Hang& hang, const Memory& memory) {
 
 void add_threads(Finding& finding, const Hang& hang, const StackTable& stacks) {
   std::vector<ThreadRecord> threads = hang.threads;
-  // A library's own threads poll all the time.
+  // A library's own threads poll all the time, or have long been idle.
   std::erase_if(threads, [&](const ThreadRecord& thread) {
-    return thread.polls != 0 && !stacks.origin(thread.stack).has_users_code;
+    return (thread.polls != 0 || !thread.is_inside()) && !stacks.origin(thread.stack).has_users_code;
   });
   std::ranges::stable_sort(threads, std::greater(),
                            [](const ThreadRecord& thread) { return std::pair(thread.is_inside(), thread.crossed_ns); });

@@ -58,8 +58,7 @@ std::string general_hint(const Fault& fault) {
              "drives no display";
     case stack_error:
       return "if the kernel recurses, raise cudaLimitStackSize with cudaDeviceSetLimit; otherwise look for a write "
-             "past "
-             "a local array";
+             "past a local array";
     case 0:
     case illegal_address:
     case wrong_address_space:

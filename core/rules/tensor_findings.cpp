@@ -92,14 +92,21 @@ Finding leak_of(const Sites& sites) {
 
 void note_unfollowed_pools(const Snapshot& snapshot, std::vector<Finding>& findings) {
   for (const Library pool : {Library::pytorch, Library::cupy}) {
-    const auto is_its = [&](const SiteRecord& site) { return site.owner == pool && is_on_device(site.kind); };
+    const auto count_in = [&](const Sites& sites) {
+      uint64_t count = 0;
+      for (const SiteRecord& site : sites)
+        count += site.owner == pool && (is_on_device(site.kind) || site.kind == Kind::tensor) ? site.total_count : 0;
+      return count;
+    };
     const auto is_followed = [&](const ContextSnapshot& context) { return context.record.follows(pool); };
-    if (std::ranges::none_of(snapshot.sites, is_its) || std::ranges::any_of(snapshot.contexts, is_followed)) continue;
+    // A short program may have made all its arrays before the hook was in place, each with a block of its own.
+    const uint64_t blocks = count_in(snapshot.sites);
+    const bool are_all_known = blocks < least_growth_count && blocks <= count_in(snapshot.tensor_sites);
+    if (are_all_known || std::ranges::any_of(snapshot.contexts, is_followed)) continue;
     Finding& note = findings.emplace_back(
         make_finding(Rule::coverage,
                      text("{}'s hooks did not fire, so its pool is seen only from outside, and its growth is blamed on "
-                          "whichever line "
-                          "made it grow",
+                          "whichever line made it grow",
                           name_of(pool)),
                      "they need LD_PRELOAD or `cudawatch run`, and the framework's own allocator"));
     note.topic = text("pool of {}", name_of(pool));

@@ -66,6 +66,13 @@ TEST_F(Pool, GrowthStandsThoughTheProgramDropsAllAsItEnds) {
   EXPECT_THAT(labels_of(judge_at_exit()), Contains("warning growth"));
 }
 
+TEST_F(Pool, WhoseHooksDoNotFireGetsANoteUnlessEachBlockIsAKnownTensor) {
+  journal.set(follows_pools);
+  EXPECT_THAT(labels_of(judge()), ElementsAre("note coverage"));
+  memory.tensors.add(context, {.pool = Library::pytorch, .address = next, .bytes = 6 * GiB, .is_guessed = true});
+  EXPECT_THAT(judge(), IsEmpty());
+}
+
 TEST_F(Pool, APointerIsMatchedWithTheTensorOfItsLaunch) {
   const uint64_t address = make(MiB, line(2));
   const uint64_t at_launch = memory.tensors.clock();
