@@ -7,7 +7,7 @@
 namespace cudawatch {
 namespace {
 
-constexpr std::string_view variables =
+constexpr std::string_view about_variables =
     "Each of these options can also be a variable: --fail-on is CUDAWATCH_FAIL_ON. The flag wins. The exceptions are\n"
     "--format, --run, --symbols and --source-root.\n\n";
 
@@ -36,7 +36,7 @@ std::string general_help() {
 }
 
 std::string run_help() {
-  return std::string(variables) + rule_table() +
+  return std::string(about_variables) + rule_table() +
          "Exit status:\n"
          "  the program's, if that is not 0 (128 + the signal, if one ended it)\n"
          "  1, or --error-exitcode   a violation\n"
@@ -47,14 +47,14 @@ std::string run_help() {
 }
 
 std::string report_help() {
-  return std::string(variables) + format_table() +
+  return std::string(about_variables) + format_table() +
          "Exit status:\n"
          "  0  the report was printed, whatever it found\n"
          "  2  a bad option, an unreadable journal, or a path with no journal";
 }
 
 std::string check_help() {
-  return std::string(variables) + format_table() + rule_table() +
+  return std::string(about_variables) + format_table() + rule_table() +
          "Exit status:\n"
          "  0  clean\n"
          "  1  a violation\n"

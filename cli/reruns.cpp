@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
@@ -83,8 +84,13 @@ std::pair<RerunAttempt, Report> run_again(const FirstRun& first, const std::stri
 }
 
 std::string_view why_not_again(const FirstRun& first) {
-  return first.ending.was_interrupted || is_asked_to_stop() ? "it was interrupted by a signal"
-                                                            : first.input.why_spent();
+  if (first.ending.was_interrupted || is_asked_to_stop()) return "it was interrupted by a signal";
+  const auto names_a_descriptor = [](const std::string& word) {
+    return contains(word, "/dev/fd/") || contains(word, "/proc/self/fd/");
+  };
+  if (std::ranges::any_of(first.request.arguments, names_a_descriptor))
+    return "it was given a pipe, as by <(...), which can be read only once";
+  return first.input.why_spent();
 }
 
 }  // namespace

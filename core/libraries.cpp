@@ -184,7 +184,8 @@ std::string_view item_of(Library pool) {
 
 FrameRole role_of(const HostFrame& frame) {
   if (is_compiled_by_torch(frame.file)) return FrameRole::compiled;
-  const bool builds_layer = frame.function.ends_with("__init__") && contains(frame.file, "/torch/nn/modules/");
+  const bool builds_layer = (frame.function.ends_with("__init__") || frame.function.ends_with("_apply")) &&
+                            contains(frame.file, "/torch/nn/modules/");
   return builds_layer ? FrameRole::layer_constructor : FrameRole::host;
 }
 

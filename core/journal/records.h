@@ -356,18 +356,19 @@ struct ThreadRecord {
 
   uint64_t crossings = 0;  // into such a call and out of it
   StackId stack = StackId::none;
-  uint32_t polls = 0;  // that call only asks whether work has finished
-  ShortText api{};
-  ShortText name{};
-  int64_t id = 0;  // 0 once the thread has ended
-  // The watchdog tells the time, so that calls need not.
-  uint64_t timed_crossings = 0;
-  uint64_t crossed_ns = 0;
+  uint32_t polls = 0;       // that call only asks whether work has finished
   uint32_t only_waits = 0;  // that call is a synchronisation
   // Set before the kernel's arguments are read, which may be the process's last act.
   KernelId kernel = KernelId::none;
   uint32_t unreadable_argument = 0;  // from 1; 0 if none is known to be
   uint32_t parameters = 0;           // how many the kernel has
+  ShortText api{};
+  // The rest seldom changes, and so keeps two threads' records out of one cache line.
+  ShortText name{};
+  int64_t id = 0;  // 0 once the thread has ended
+  // The watchdog tells the time, so that calls need not.
+  uint64_t timed_crossings = 0;
+  uint64_t crossed_ns = 0;
 
   bool is_inside() const { return crossings % 2 != 0; }
 

@@ -17,6 +17,9 @@ using Placing = GraphProgress::Placing;
 constexpr size_t marks_for_a_large_step = 2;
 constexpr size_t small_steps_for_a_mark = 4;
 constexpr size_t marks_around_first_launches = 16;
+// Each mark also delays its kernel's successor by about 0.15 µs. So past this many, every eighth is left out.
+constexpr size_t marks_never_left_out = 64;
+constexpr uint32_t longest_unmarked_run = 8;
 
 std::vector<GraphStep> as_placed(std::vector<GraphStep> steps, Placing placing) {
   for (uint32_t step = 1; placing == Placing::in_line && step < steps.size(); ++step) steps[step].needs = {step - 1};
@@ -59,16 +62,19 @@ std::vector<Mark> around_first_launches(std::vector<Mark> marks, const std::vect
 }
 
 std::vector<Mark> thinned(std::vector<Mark> marks, const std::vector<GraphStep>& steps) {
-  // Whichever of these is guilty, the kernel and the line are the same.
+  // Whichever of these is guilty, the kernel and the line are the same. A few stay, to show that the graph moves.
   std::erase_if(marks, [&](const Mark& mark) {
     const GraphStep& next = steps[mark.step + 1];
-    return next.place == steps[mark.step].place && next.needs == std::vector{mark.step};
+    return next.place == steps[mark.step].place && next.needs == std::vector{mark.step} &&
+           (mark.step + 1) % longest_unmarked_run != 0;
   });
   const auto small = static_cast<size_t>(std::ranges::count_if(steps, &GraphStep::is_small));
-  const size_t paid_for = (steps.size() - small) * marks_for_a_large_step + small / small_steps_for_a_mark;
+  const size_t large = steps.size() - small;
+  const size_t paid_for = std::min(large * marks_for_a_large_step + small / small_steps_for_a_mark,
+                                   std::max(marks.size() - marks.size() / 8, marks_never_left_out));
   std::vector<Mark> kept;
   std::ranges::set_union(spread(marks, paid_for),
-                         spread(around_first_launches(marks, steps), marks_around_first_launches),
+                         spread(around_first_launches(marks, steps), marks_around_first_launches + large),
                          std::back_inserter(kept), {}, &Mark::step, &Mark::step);
   return kept;
 }

@@ -65,7 +65,7 @@ struct Graph {
   };
 
   std::vector<Node> nodes;
-  std::vector<MemoryNode> memory_nodes;           // in the order they were added
+  std::vector<MemoryNode> memory_nodes;           // each after those that it needs
   std::vector<Tally> tallies;                     // what one replay adds to the counts
   bool has_unseen_kernels = false;                // inside conditional nodes
   std::shared_ptr<const GraphProgress> progress;  // null if it has no marks

@@ -63,9 +63,10 @@ void Tensors::add(Context& context, const NewTensor& tensor) {
   }
   StepFinder& steps = steps_[index_of(site.id)];
   const uint64_t place = steps.call_path() ^ tensor.layer;
-  if (std::exchange(last_place_, place) != place) ++moves_;
-  const uint64_t launches = load_relaxed(context.record->launches);
-  if (steps.starts_step(tensor.layer, {launches, moves_})) {
+  if (std::exchange(last_place_, place) != place) ++progress_.moves;
+  if (steps.builds_layer() != (tensor.layer != 0)) ++(steps.builds_layer() ? progress_.of_layers : progress_.in_layers);
+  const uint64_t launches = progress_.launches = load_relaxed(context.record->launches);
+  if (steps.starts_step(tensor.layer, progress_)) {
     ++record.steps;
     if (record.live_count > record.high_mark) note_rise(record, {launches, 0, journal_.touch()});
   }

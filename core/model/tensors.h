@@ -90,7 +90,7 @@ class Tensors {
   std::vector<Site> latest_sites_;  // by stack
   std::vector<StepFinder> steps_;   // by site
   uint64_t last_place_ = 0;
-  uint64_t moves_ = 0;
+  Progress progress_;
   uint64_t sampled_at_ = 0;  // by clock()
 
   std::pmr::unsynchronized_pool_resource nodes_;

@@ -30,6 +30,11 @@ std::string work_text(const Submission& work) {
 
 void add_earlier_launches(Finding& finding, const Hang& hang) {
   finding.details["earlier_launches"] = hang.earlier_launches;
+  if (hang.nodes && hang.earlier_launches > 0) {
+    return finding.notes.push_back(text("{} of the graph finished, and none stood still for more than {}",
+                                        count_text(hang.earlier_launches, "earlier replay"),
+                                        duration_text(hang.earlier_longest_ns)));
+  }
   finding.notes.push_back(hang.earlier_launches == 0
                               ? "no earlier launch of it has finished, so there is none to compare it with"
                               : text("{} of it finished, each within {}",
@@ -179,6 +184,9 @@ void add_threads(Finding& finding, const Hang& hang, const StackTable& stacks) {
     finding.related.push_back({text("{} {} {}", who, does, api), thread.stack});
     listed.push_back({{"thread", thread.id}, {"api", api}, {"waits", thread.is_inside() || thread.polls != 0}});
   }
+  const auto waits = [](const ThreadRecord& thread) { return thread.is_inside() || thread.polls != 0; };
+  if (hang.stage != Stage::finished && std::ranges::none_of(hang.threads, waits))
+    finding.notes.emplace_back("no thread is waiting in CUDA, so it may instead have faulted with nobody told");
   if (threads.size() > most_listed)
     finding.notes.push_back(count_text(threads.size() - most_listed, "more host thread") + " used CUDA");
 }
@@ -217,6 +225,8 @@ Finding hang(const Hang& hang, const Memory& memory, const StackTable& stacks) {
   finding.lasted_ns = hang.lasted_ns;
   finding.is_collective = hang.is_collective;
   std::string what = launch != nullptr ? work_text(*launch) : work_text(work);
+  if (launch != nullptr && hang.nodes && hang.nodes->launches.size() > 1)
+    what = text("a run of {} launches of {}", hang.nodes->launches.size(), what);
   if (hang.stuck.size() > 1) {
     finding.certain = false;
     what += text(", or one of the {} after it,", count_text(hang.stuck.size() - 1, "launch", "launches"));

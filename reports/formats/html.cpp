@@ -181,8 +181,8 @@ class PageData : JsonWriter {
     // Pools are stacked lowest, so that the line of their tensors runs through them.
     std::array<size_t, owner_slots> owners{};
     std::iota(owners.begin(), owners.end(), 0);
-    std::ranges::stable_partition(owners,
-                                  [&](size_t owner) { return context.record.follows(static_cast<Library>(owner)); });
+    std::stable_partition(owners.begin(), owners.end(),
+                          [&](size_t owner) { return context.record.follows(static_cast<Library>(owner)); });
     array("owners", [&] {
       for (const size_t owner : owners) {
         const auto bytes = [&](const Sample& sample) { return sample.live_by_owner[owner]; };

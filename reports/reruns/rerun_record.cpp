@@ -1,5 +1,7 @@
 #include "reports/reruns/rerun_record.h"
 
+#include <regex>
+
 #include "core/journal/finding_codec.h"
 #include "core/text.h"
 #include "reports/files.h"
@@ -18,7 +20,11 @@ Check check_named(const std::string& name) {
 
 std::string rerun_id(std::string_view run_id, size_t number) { return text("{}{}{}", run_id, rerun_marker, number); }
 
-bool is_rerun(std::string_view run_id) { return contains(run_id, rerun_marker); }
+// The whole form, since the bare library takes any id from its environment, and a rerun is left out of the gate.
+bool is_rerun(std::string_view run_id) {
+  static const std::regex form(text(R"(\d{{8}}-\d{{6}}-[0-9a-f]{{8}}({}\d{{1,2}}){{1,2}})", rerun_marker));
+  return std::regex_match(run_id.begin(), run_id.end(), form);
+}
 
 std::string rerun_record_name(std::string_view run_id) { return text("{}.reruns.json", run_id); }
 

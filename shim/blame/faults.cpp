@@ -109,12 +109,11 @@ void Faults::on(const event::ContextClosing& closing) {
   if (!closing.already_gone) look_for_unseen(closing.context);
 }
 
-// Reports a fault that the program is about to miss, without waiting.
-void Faults::look_for_unseen(const LiveContext& context) {
+void Faults::look_for_unseen(const LiveContext& context, SeenBy seen_by) {
   // Asking about the legacy stream would break a capture.
   if (context.faulted || tracker_.captures.any() || Captures::contains(CU_STREAM_LEGACY)) return;
   const int code = driver.cuStreamQuery(CU_STREAM_LEGACY);
-  if (is_fatal(code)) report({.code = code, .error = error_name(code)}, SeenBy::exit_check, &context);
+  if (is_fatal(code)) report({.code = code, .error = error_name(code)}, seen_by, &context);
 }
 
 }  // namespace cudawatch

@@ -8,6 +8,8 @@ namespace cudawatch {
 // Blames a kernel for an error that kills a context, and folds the errors that follow into that finding.
 class Faults {
  public:
+  using SeenBy = rules::Fault::SeenBy;
+
   Faults(Tracker& tracker, const rules::Rerun& rerun)
       : tracker_(tracker),
         rerun_(rerun),
@@ -20,14 +22,14 @@ class Faults {
   void on(const event::ContextClosing& closing);
   void on(const event::Exiting& exiting) { look_for_unseen(exiting.context); }
 
+  // Reports a fault that the program has not been told of, without waiting. The context must be current.
+  void look_for_unseen(const LiveContext& context, SeenBy seen_by = SeenBy::exit_check);
+
   // For a GPU core dump, during which no CUDA call may be made: every context's unfinished work is suspect.
   void report_dumped() { report({}, SeenBy::core_dump, nullptr); }
 
  private:
-  using SeenBy = rules::Fault::SeenBy;
-
   void wait_for(const event::Submit& submit);
-  void look_for_unseen(const LiveContext& context);
   std::vector<ContextRef> dead_contexts(SeenBy seen_by, const LiveContext* suspected) const;
 
   // `suspected` stands in if the driver does not say which context died; it may be null.

@@ -22,6 +22,15 @@ void for_each_launch(const Submission& work, Visit visit) {
   }
 }
 
+// Progress cannot be seen among launches that share a mark, so they get more time: --hang-after for each eight.
+uint64_t patience_for(const StreamLog::Pending& pending) {
+  constexpr uint64_t launches_in_one_turn = 8, most_turns = 10;
+  uint64_t launches = 0;
+  for (const Submission& work : pending.candidates)
+    launches += work.graph ? RunningNodes(*work.graph, 0).launches.size() : 1;
+  return std::clamp<uint64_t>((launches + launches_in_one_turn - 1) / launches_in_one_turn, 1, most_turns);
+}
+
 uint64_t place_in_graph(const StreamLog::Pending& pending) {
   const Graph* graph = pending.candidates.empty() ? nullptr : pending.candidates.front().graph.get();
   return graph != nullptr && graph->progress ? graph->progress->position() : 0;
@@ -111,6 +120,8 @@ std::vector<Hangs::Busy> Hangs::find_busy() {
     for (const auto& position : live.positions()) {
       auto ended = streams_.extract(&position.first->log);
       if (!ended) continue;
+      // It stood still because of the fault, which has its own finding.
+      if (live.faulted) ended.mapped().hang.stage = Stage::stuck;
       move_on(ended.mapped(), false);
       if (ended.mapped().record != nullptr) spare_records_.push_back(ended.mapped().record);
     }
@@ -187,7 +198,7 @@ void Hangs::write_draft(const Busy& stuck, const std::vector<Busy>& all, const s
     describe_once(stuck, all);
   }
   rules::Hang& hang = stream.hang;
-  const Stage stage = stream.stood_ns >= hang_after_ns_ ? Stage::overdue : Stage::stuck;
+  const Stage stage = stream.stood_ns >= hang_after_ns_ * patience_for(stuck.pending) ? Stage::overdue : Stage::stuck;
   // A kernel may run for days on purpose.
   if (stage == hang.stage && stream.stood_ns - hang.lasted_ns < hang.lasted_ns / 100) return;
   hang.stage = stage;
@@ -221,7 +232,7 @@ void Hangs::write_draft(const Busy& stuck, const std::vector<Busy>& all, const s
   if (stage == Stage::overdue) model_.findings.announce_once(finding);
 }
 
-bool Hangs::look(uint64_t elapsed_ns) {
+Hangs::Sight Hangs::look(uint64_t elapsed_ns) {
   const std::lock_guard lock(mutex_);
   const uint64_t least_ns = std::min(rules::least_hang_ns, hang_after_ns_);
   const std::vector<ThreadRecord> threads = threads_.survey(model_.journal.touch(), least_ns / 2);
@@ -241,9 +252,9 @@ bool Hangs::look(uint64_t elapsed_ns) {
     if (stream.record != nullptr) show(*stream.record, state, each, stream.stood_ns);
     if (state != StreamState::running || stream.stood_ns < least_ns) continue;
     write_draft(each, busy, threads);
-    is_overdue = is_overdue || stream.stood_ns >= hang_after_ns_;
+    is_overdue = is_overdue || stream.hang.stage == Stage::overdue;
   }
-  return is_overdue;
+  return {is_overdue, host_waits};
 }
 
 }  // namespace cudawatch

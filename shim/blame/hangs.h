@@ -32,8 +32,13 @@ class Hangs {
     if (launches_wait_) forget_finished();
   }
 
-  // Counts `elapsed_ns` against each stream that has not moved. True if one has stood for --hang-after.
-  bool look(uint64_t elapsed_ns);
+  struct Sight {
+    bool is_overdue = false;  // a stream has stood for --hang-after
+    bool host_waits = false;  // some thread is inside a CUDA call
+  };
+
+  // Counts `elapsed_ns` against each stream that has not moved.
+  Sight look(uint64_t elapsed_ns);
 
   // Once the driver shuts down, marks may stop coming though nothing is stuck.
   void begin_exit() { is_exiting_ = true; }

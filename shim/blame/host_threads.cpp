@@ -85,9 +85,14 @@ std::vector<ThreadRecord> HostThreads::survey(uint64_t now_ns, uint64_t least_pa
     const bool has_moved = std::exchange(record.timed_crossings, crossings) != crossings;
     if (has_moved) record.crossed_ns = now_ns;
     const bool polls = record.polls != 0 && now_ns - record.crossed_ns < longest_between_polls_ns;
-    const ThreadRecord& seen = threads.emplace_back(
-        ThreadRecord{crossings, std::atomic_ref(record.stack).load(std::memory_order_relaxed), polls ? 1U : 0U,
-                     record.api, record.name, record.id, crossings, record.crossed_ns});
+    const ThreadRecord& seen =
+        threads.emplace_back(ThreadRecord{.crossings = crossings,
+                                          .stack = std::atomic_ref(record.stack).load(std::memory_order_relaxed),
+                                          .polls = polls ? 1U : 0U,
+                                          .api = record.api,
+                                          .name = record.name,
+                                          .id = record.id,
+                                          .crossed_ns = record.crossed_ns});
     if (has_moved && !polls && !next) next = {now_ns, 0, seen.stack, seen.is_inside() ? 1U : 0U, seen.api};
   }
   if (next) {

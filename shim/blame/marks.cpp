@@ -153,6 +153,12 @@ Marks::When Marks::before(Call& call, event::Enqueue& submit) {
   if (context == nullptr || !context->works.load(std::memory_order_relaxed) || stream.number >= marked_streams) {
     return When::never;
   }
+  // With a mark behind such a graph, driver 580 can take the wrong branch while another process shares the GPU.
+  if (const Graph* graph = submit.work->graph.get(); graph != nullptr && graph->has_unseen_kernels) {
+    settle(*context, stream);
+    submit.place->context->has_unmarked_work = true;
+    return When::never;
+  }
   const uint32_t others = context->launching.fetch_add(1, std::memory_order_relaxed);
   if (others == 0 && context->has_thinned_streams.load(std::memory_order_relaxed)) {
     settle_thinned_streams(*submit.place->context, stream);

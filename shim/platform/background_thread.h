@@ -15,7 +15,7 @@ bool start_background_thread(Body body) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  bool started = true;
+  bool is_running = true;
   try {
     std::thread([run = std::move(body)] {
       const ReentryGuard guard;
@@ -25,10 +25,10 @@ bool start_background_thread(Body body) {
       }
     }).detach();
   } catch (const std::system_error&) {
-    started = false;
+    is_running = false;
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return started;
+  return is_running;
 }
 
 }  // namespace cudawatch

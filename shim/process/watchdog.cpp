@@ -33,7 +33,14 @@ void Watchdog::start() {
 bool Watchdog::look(uint64_t elapsed_ns) {
   const std::lock_guard lock(mutex_);
   if (has_stopped_ || has_given_up()) return false;
-  if (watch_.hangs.look(elapsed_ns) && watch_.options.on_hang == OnHang::kill) end_the_program();
+  const Hangs::Sight sight = watch_.hangs.look(elapsed_ns);
+  if (!sight.is_overdue || watch_.options.on_hang != OnHang::kill) return true;
+  // A fault stops the marks too, and a thread that was waiting would have been told of it.
+  if (!sight.host_waits) {
+    watch_.tracker.registry.visit_each(
+        [&](LiveContext& context) { watch_.faults.look_for_unseen(context, Faults::SeenBy::our_wait); });
+  }
+  if (watch_.hangs.look(0).is_overdue) end_the_program();
   return true;
 }
 

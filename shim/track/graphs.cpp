@@ -68,9 +68,10 @@ void Graphs::add_kernel(Call& call, const event::KernelCall& kernel, CUgraphNode
   into.nodes.back().launch.tensor_clock = birth.tensor_clock;
 }
 
-// `parent` is the outermost node that holds `graph`, if it is a child.
+// In the order by which an update pairs nodes. `parent` is the outermost node that holds `graph`, if it is a child.
 void Graphs::read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into) {
-  for (const CUgraphNode node : nodes_in(graph)) {
+  const std::optional<SortedNodes> sorted = SortedNodes::of(graph);
+  for (const CUgraphNode node : sorted ? sorted->handles : nodes_in(graph)) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     driver.cuGraphNodeGetType(node, &type);
     const CUgraphNode known_by = parent != nullptr ? parent : node;

@@ -110,7 +110,7 @@ Streams::Everything Streams::before(Call& call, const event::SynchronizeContext&
   return everything;
 }
 
-void Streams::after(Call& call, event::SynchronizeContext& wait, Everything everything) {
+void Streams::after(Call& call, event::SynchronizeContext& wait, const Everything& everything) {
   if (!call.succeeded()) return;
   for (const auto& [stream, sequence] : everything.positions) stream->log.finish_up_to(sequence);
   if (everything.context) wait.waited_in = everything.context->serial;

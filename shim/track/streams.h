@@ -39,7 +39,7 @@ class Streams {
     LiveContext::Positions positions;
   };
   Everything before(Call& call, const event::SynchronizeContext& wait);
-  void after(Call& call, event::SynchronizeContext& wait, Everything everything);
+  void after(Call& call, event::SynchronizeContext& wait, const Everything& everything);
 
   bool launches_block() const { return launches_block_; }
 

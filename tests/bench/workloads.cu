@@ -16,7 +16,7 @@ __global__ void add_one(float* values) { values[blockIdx.x * blockDim.x + thread
 // About 3 µs with its launch, at 2 GHz.
 template <int kind>
 __global__ void spin() {
-  for (const long long start = clock64(); clock64() - start < 4500;) continue;
+  for (const long long start = clock64(); clock64() - start < 5000;) continue;
 }
 
 __global__ void diffuse(float* to, const float* from, unsigned side) {

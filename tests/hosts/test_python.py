@@ -1,6 +1,7 @@
 """Findings point at the user's Python line. The interpreter under test is HOSTS_PYTHON."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -78,6 +79,11 @@ def test_what_each_layer_keeps_for_one_step_is_no_growth(watch):
     outcome = watch([PYTHON, TENSORS, "one_pass_of_many_layers"])
     outcome.assert_quiet()
     assert outcome.contexts[0]["tensors"]["peak_bytes"] == 400 << 20
+
+
+@known_version
+def test_ctrl_c_still_ends_the_program_by_its_signal(watch):
+    assert watch([PYTHON, TENSORS, "interrupted"], "preload").returncode == -signal.SIGINT
 
 
 @known_version

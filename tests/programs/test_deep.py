@@ -101,7 +101,7 @@ def test_guarded_buffer_reaches_another_process(watch):
     outcome = watch(program("cases", "ipc_parent"), options=GUARD)
     outcome.assert_quiet()
     assert outcome.stdout == "done\ndone\n"
-    assert "1 guarded buffer was shared by IPC" in outcome.deep_gaps()["guard ipc"]["message"]
+    assert "1 guarded buffer was shared by IPC" in outcome.deep_gaps()["guard shared"]["message"]
 
 
 def test_nan_check_says_that_it_stopped(watch):

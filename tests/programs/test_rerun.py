@@ -150,6 +150,16 @@ def test_a_program_that_read_its_input_is_not_rerun(watch, scratch, one_line):
     assert runs(scratch) == 1
 
 
+def test_a_program_that_was_given_a_pipe_by_name_is_not_rerun(watch):
+    outcome = watch([*FAULT, "/dev/fd/63"], options=RERUN)
+    assert outcomes(fault_of(outcome)) == [("sync", "declined")]
+
+
+def test_a_run_whose_own_id_sounds_like_a_rerun_still_counts(watch, cudawatch):
+    outcome = watch(FAULT, variables={"CUDAWATCH_RUN_ID": "ci-rerun-2"})
+    assert "kernel-fault" in cudawatch("check", outcome.folder, status=1).stdout
+
+
 def test_input_that_was_left_alone_stays_for_others(watch, one_line):
     outcome = watch(FAULT, options=RERUN, stdin=one_line)
     assert outcomes(fault_of(outcome))[0] == ("sync", "settled")

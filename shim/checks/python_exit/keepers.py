@@ -182,7 +182,7 @@ def answer(question: str) -> str:
     asked = json.loads(question)
     counts = Counter(stack for _, stack in asked["tensors"])
     modules = [module for module in list(sys.modules.values()) if issubclass(type(module), types.ModuleType)]
-    namespaces = [types.ModuleType.__dict__["__dict__"].__get__(module) for module in modules]
+    namespaces = [vars(types.ModuleType)["__dict__"].__get__(module) for module in modules]
     search = Search(dict(asked["tensors"]), namespaces)
 
     def keepers() -> Iterator[dict[str, Any]]:

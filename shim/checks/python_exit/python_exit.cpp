@@ -49,6 +49,16 @@ Json ask(const char* script, const Json& question) {
   return json != nullptr ? from_text(json) : Json();
 }
 
+// Not with Ctrl-C: importing a module can make Python forget that it is to die of the signal.
+bool has_ended_with_an_error() {
+  const hosts::PythonApi& api = hosts::python_runtime()->api;
+  hosts::PythonScope scope(api);
+  PyObject* type = api.of_sys("last_type");
+  PyObject* name = type != nullptr ? scope.own(api.attribute(type, "__name__")) : nullptr;
+  const char* words = name != nullptr ? api.as_text(name) : nullptr;
+  return words != nullptr && std::string_view(words) != "KeyboardInterrupt";
+}
+
 }  // namespace
 
 // The caller may hold a framework's lock, so the GIL is out of the question.
@@ -62,7 +72,7 @@ void PythonExit::arrange() {
 void PythonExit::look() {
   const bool has_failed = last_failure_.lock()->finding != nullptr;
   find_keepers(has_failed);
-  if (!has_failed && hosts::python_runtime()->api.of_sys("last_value") != nullptr) report_uncaught();
+  if (!has_failed && has_ended_with_an_error()) report_uncaught();
 }
 
 void PythonExit::find_keepers(bool has_failed) {

@@ -51,6 +51,12 @@ def until_the_pool_is_full():
         outputs.append(torch.Tensor())  # kept in a local variable
 
 
+def interrupted():
+    for _ in range(2):
+        torch.Tensor()
+    raise KeyboardInterrupt
+
+
 def one_pass_of_many_layers():
     for layer in [Layer() for _ in range(100)]:
         layer(recorded)

@@ -177,6 +177,34 @@ CASE(fault_at_the_start_of_a_later_replay) {
   EXPECT(cudaFree(data), fixed ? 0 : 700);
 }
 
+//! options: --blame sync
+//! error: kernel-fault
+//! kernel: write_at
+CASE(update_from_a_graph_whose_branches_were_made_in_another_order) {
+  float* data = allocate(KiB);
+  const auto build = [&](bool is_reversed, bool stays_inside) {
+    cudaGraph_t graph = nullptr;
+    cudaGraphNode_t branches[2], join = nullptr;
+    OK(cudaGraphCreate(&graph, 0));
+    long offset = 0;
+    void* arguments[] = {&data, &offset};
+    const cudaKernelNodeParams innocent{reinterpret_cast<void*>(step), 1, 1, 0, arguments};
+    const cudaKernelNodeParams guilty{reinterpret_cast<void*>(write_at), 1, 1, 0, arguments};
+    if (!is_reversed) OK(cudaGraphAddKernelNode(&branches[0], graph, nullptr, 0, &innocent));
+    offset = offset_that(stays_inside);
+    OK(cudaGraphAddKernelNode(&branches[1], graph, nullptr, 0, &guilty));  // <- kernel-fault
+    if (is_reversed) OK(cudaGraphAddKernelNode(&branches[0], graph, nullptr, 0, &innocent));
+    OK(cudaGraphAddKernelNode(&join, graph, branches, 2, &innocent));
+    return graph;
+  };
+  cudaGraphExec_t executable = nullptr;
+  cudaGraphExecUpdateResultInfo outcome{};
+  OK(cudaGraphInstantiate(&executable, build(false, true)));
+  OK(cudaGraphExecUpdate(executable, build(true, fixed), &outcome));
+  OK(cudaGraphLaunch(executable, nullptr));
+  EXPECT(cudaFree(data), fixed ? 0 : 700);
+}
+
 //! error: kernel-fault
 //! certain: no
 //! says: no progress marks, because it has nodes that allocate; write_at; --blame dump

@@ -151,6 +151,41 @@ CASE(queues_that_move_and_an_idle_host_are_no_hang) {
   sleep_ms(1300);
 }
 
+//! options: --hang-after 1s --on-hang kill
+//! alone:
+CASE(one_kernel_repeated_in_a_graph_or_with_overlap_is_no_hang) {
+  const Recording recording([&](cudaStream_t stream) {
+    for (int i = 0; i < 32; ++i) keep_busy<<<1, 1, 0, stream>>>(lasting(50));
+  });
+  OK(cudaGraphLaunch(recording.executable, recording.stream));
+  OK(cudaDeviceSynchronize());
+  cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{1, 1, 0, recording.stream, &overlap, 1};
+  for (int i = 0; i < 32; ++i) OK(cudaLaunchKernelEx(&config, keep_busy, lasting(50)));
+  OK(cudaDeviceSynchronize());
+}
+
+static int fault_while_idle(float* data, bool stays_inside) {
+  write_at<<<1, 1>>>(data, offset_that(stays_inside));
+  sleep_ms(stays_inside ? 1 : 1500);
+  return cudaFree(data);
+}
+
+//! options: --hang-after 1s
+//! error: kernel-fault
+//! kernel: write_at
+CASE(fault_while_the_host_is_idle_is_no_hang) {
+  EXPECT(fault_while_idle(allocate(KiB), fixed), fixed ? 0 : 700);  // <- kernel-fault
+}
+
+//! options: --hang-after 1s --on-hang kill
+//! error: kernel-fault
+//! kernel: write_at
+CASE(fault_while_the_host_is_idle_gets_nothing_killed) {
+  EXPECT(fault_while_idle(allocate(KiB), fixed), fixed ? 0 : 700);  // <- kernel-fault
+}
+
 //! driven: by test_hangs.py
 CASE(stuck_for_so_long) {
   keep_busy<<<1, 1>>>(lasting(case_number()));  // <- stuck kernel

@@ -42,11 +42,14 @@ TEST_F(GraphMarking, TheFirstUnfinishedStepOfAChainIsNearest) {
   EXPECT_NE(progress.position(), at_start);
 }
 
-TEST_F(GraphMarking, IsThinnedAmongSmallKernelsThatRepeat) {
-  EXPECT_THAT(marked(chain_of(400, 2, false)).marks, SizeIs(399));
+TEST_F(GraphMarking, IsThinnedAmongKernelsThatRepeat) {
+  EXPECT_THAT(marked(chain_of(60, 2, false)).marks, SizeIs(59));
+  EXPECT_THAT(marked(chain_of(400, 2, false)).marks, SizeIs(350));
+  EXPECT_THAT(marked(chain_of(400, 400, false)).marks, SizeIs(399));
   EXPECT_THAT(marked(chain_of(400, 2, true)).marks, SizeIs(102));
   EXPECT_THAT(marked(chain_of(12, 12, true)).marks, SizeIs(11));
-  EXPECT_THAT(marked(chain_of(400, 1, false)).marks, IsEmpty());
+  EXPECT_THAT(marked(chain_of(400, 1, false)).marks, SizeIs(49));
+  EXPECT_THAT(marked(chain_of(8, 1, false)).marks, IsEmpty());
   EXPECT_THAT(marked(chain_of(400, 1, true), Placing::in_line).marks, SizeIs(399));
 }
 

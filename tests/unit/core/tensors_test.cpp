@@ -43,6 +43,36 @@ TEST_F(Pool, WhatTheLastStepHasNotYetDroppedIsNoPartOfALeak) {
   EXPECT_EQ(judge().at(0).message, "one line keeps a tensor of 4 MiB each step: 30 so far, 120 MiB");
 }
 
+TEST_F(Pool, StepsAreFoundThoughTheFirstLayerNeverRunsAgain) {
+  const auto run_layer = [&](uint64_t layer) {
+    memory.tensors.add(context, {Library::pytorch, next += 4 * MiB, 4 * MiB, line(2), layer});
+    run_kernels(1);
+  };
+  run_layer(99);
+  for (int step = 0; step < 30; ++step) {
+    for (uint64_t layer = 1; layer <= 5; ++layer) run_layer(layer);
+  }
+  EXPECT_EQ(judge().at(0).details.at("bytes_per_repeat"), 20 * MiB);
+}
+
+TEST_F(Pool, LayersThatAreBuiltPileUpOnlyIfOthersRunInBetween) {
+  const StackId constructor =
+      stacks.add(Stack{{.host = stacks.add(HostFrame{Language::python, "Linear.__init__",
+                                                     "/site-packages/torch/nn/modules/linear.py", 9})},
+                       {.host = stacks.add(HostFrame{Language::python, "main", "train.py", 3})}});
+  for (int layer = 0; layer < 30; ++layer) make(4 * MiB, constructor);
+  EXPECT_THAT(judge(), IsEmpty());
+  for (uint64_t model = 1; model <= 30; ++model) {
+    make(4 * MiB, constructor);
+    memory.tensors.add(context, {Library::pytorch, next += 4 * MiB, 4 * MiB, line(2), model});
+    next += 4 * MiB;
+    run_kernels(1);
+  }
+  const Finding found = judge().at(0);
+  EXPECT_EQ(found.stack, constructor);
+  EXPECT_EQ(found.details.at("allocations"), 90);
+}
+
 TEST_F(Pool, TheLinesOfAKeptAutogradGraphAreOneFinding) {
   for (int step = 0; step < 30; ++step) {
     for (uint64_t op = 1; op <= 10; ++op) make(op * MiB, line(op, op));

@@ -88,7 +88,7 @@ class FrozenTopics : public testing::Test {
     add(rules::capture_conflict(call, {}, true));
     add(rules::api_error(call, {}));
     add(rules::copy_arguments(call, {.row_bytes = 1}, {}, {}));
-    add(rules::crash({.threads = {{.crossings = 1, .id = 1, .unreadable_argument = 1}}}));
+    add(rules::crash({.threads = {{.crossings = 1, .unreadable_argument = 1, .id = 1}}}));
   }
 
   void leak_and_grow() {

@@ -68,8 +68,9 @@ class PartTest : public Tracked {
   };
 
   PartTest()
-      : Tracked({[this](const auto& opened) { tell(opened); }, [this](const auto& closing) { tell(closing); },
-                 [this](const auto& closed) { tell(closed); }}) {}
+      : Tracked({[this](const auto& opened) { this->tell(opened); },
+                 [this](const auto& closing) { this->tell(closing); },
+                 [this](const auto& closed) { this->tell(closed); }}) {}
 
   // Makes the part, and then a context.
   template <class... Arguments>

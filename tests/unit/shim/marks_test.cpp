@@ -101,6 +101,19 @@ TEST_F(MarksTest, WritesAnOwedMarkBeforeTheProgramWaitsAndNotAgain) {
   EXPECT_THAT(marks(), ElementsAre(1));
 }
 
+TEST_F(MarksTest, WritesNoneBehindAGraphWithConditionalNodes) {
+  for (const bool branches : {true, false}) {
+    auto* const executable = reinterpret_cast<CUgraphExec>(0x1000);
+    event::Instantiate made{{Kind::graph, &executable}, {}, nullptr};
+    send<event::Instantiate&>(made, [&] {
+      made.kernels->has_unseen_kernels = branches;
+      return CUDA_SUCCESS;
+    });
+    send(event::LaunchGraph{{{stream}}, executable});
+  }
+  EXPECT_THAT(marks(), ElementsAre(2));
+}
+
 TEST_F(MarksTest, ThinsMarksInACrowdAndSettlesThemWhenItIsCalm) {
   launch_beside(2, 16);
   EXPECT_EQ(marks().size(), 16U);
