@@ -113,10 +113,13 @@ Variables watch_environment(const Request& request, const std::string& library, 
   return variables;
 }
 
-Variables rerun_environment(Variables first, Check check, const std::string& run_id, const Roll& roll) {
+Variables rerun_environment(Variables first, Check check, const std::string& run_id, const Roll& roll,
+                            std::chrono::seconds hang_after) {
   for (const auto& [name, value] : rules::options_of(check)) {
     first[variable_of(*std::ranges::find(option_specs(), name, &OptionSpec::name))] = value;
   }
+  first["CUDAWATCH_HANG_AFTER"] = text("{}s", hang_after.count());
+  first["CUDAWATCH_ON_HANG"] = "kill";
   if (check != Check::sync) first.erase("CUDA_INJECTION64_PATH");
   first[run_id_variable] = run_id;
   first[run_keys_variable] = roll.keys();

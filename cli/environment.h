@@ -15,7 +15,8 @@ std::string new_run_id();
 Variables watch_environment(const Request& request, const std::string& library, const std::string& output,
                             const std::string& run_id, const Roll& roll);
 
-// The first run's, with those that turn a check on.
-Variables rerun_environment(Variables first, Check check, const std::string& run_id, const Roll& roll);
+// The first run's, with those that turn a check on and end the program if it hangs.
+Variables rerun_environment(Variables first, Check check, const std::string& run_id, const Roll& roll,
+                            std::chrono::seconds hang_after);
 
 }  // namespace cudawatch

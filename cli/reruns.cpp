@@ -41,7 +41,11 @@ class HeldJournals {
   std::vector<std::pair<std::filesystem::path, Descriptor>> held_;
 };
 
-// Waiting after each launch is slow, and stops for ever a program whose kernels wait for each other.
+// Waiting after each launch stalls kernels that wait for each other, and the driver sometimes never begins a dump.
+std::chrono::seconds longest_stall(const FirstRun& first) {
+  return std::chrono::seconds(10) + 2 * std::chrono::ceil<std::chrono::seconds>(first.took);
+}
+
 std::chrono::steady_clock::duration time_limit(const FirstRun& first) {
   return std::chrono::minutes(2) + 10 * first.took;
 }
@@ -54,8 +58,12 @@ void kill_survivors(const Report& rerun) {
   }
 }
 
-std::string why_cut_short(const ChildResult& child, const FirstRun& first) {
+std::string why_cut_short(const ChildResult& child, const FirstRun& first, const Report& rerun) {
   if (!child.started) return "could not be started";
+  const auto has_hung = [](const ReportFinding& item) {
+    return item.finding.rule == Rule::hang && item.finding.severity == Severity::error;
+  };
+  if (std::ranges::any_of(rerun.findings, has_hung)) return "stalled on the device, and was stopped";
   if (!child.ran_out_of_time) return child.was_interrupted ? "was interrupted" : "";
   return text("was stopped after {}", duration_text(std::chrono::nanoseconds(time_limit(first)).count()));
 }
@@ -72,15 +80,16 @@ std::pair<RerunAttempt, Report> run_again(const FirstRun& first, const std::stri
            log_name));
 
   Roll roll;
-  const ChildResult child = run_child(first.request.arguments, rerun_environment(first.variables, check, id, roll),
-                                      roll, Unattended{no_input.get(), log.get(), time_limit(first)});
+  const ChildResult child =
+      run_child(first.request.arguments, rerun_environment(first.variables, check, id, roll, longest_stall(first)),
+                roll, Unattended{no_input.get(), log.get(), time_limit(first)});
   held.put_back();
   const FoundJournals found = roll.close(first.folder, id);
   held.hold(found.journals);
   Report rerun = report_of(found.journals, first.request.symbol_folders);
   rerun.unreadable.insert(rerun.unreadable.end(), found.unreadable.begin(), found.unreadable.end());
   if (child.ran_out_of_time) kill_survivors(rerun);
-  return {RerunAttempt{id, check, child.status, why_cut_short(child, first)}, std::move(rerun)};
+  return {RerunAttempt{id, check, child.status, why_cut_short(child, first, rerun)}, std::move(rerun)};
 }
 
 std::string_view why_not_again(const FirstRun& first) {

@@ -99,6 +99,13 @@ def test_a_rerun_that_never_reaches_cuda_proves_nothing(watch):
     assert "did not come back" not in outcome.stderr
 
 
+@pytest.mark.simulator
+def test_a_rerun_that_stalls_is_stopped_and_proves_nothing(watch):
+    outcome = watch(script('[ $(wc -l < runs) = 1 ] && exec "$@"; exec "$1" stuck_for_so_long 60000'), options=RERUN)
+    assert outcomes(fault_of(outcome)) == [("sync", "failed")]
+    assert "stalled on the device" in outcome.stderr
+
+
 def test_a_program_that_cleans_the_folder_keeps_its_first_journal(watch):
     outcome = watch(script('rm -rf "$CUDAWATCH_OUTPUT"; "$@"'), options=RERUN)
     assert outcomes(fault_of(outcome))[0] == ("sync", "settled")
