@@ -111,7 +111,7 @@ CASE(value_whose_writer_is_behind_the_wait) {
   OK(cuStreamWaitValue32(stream, reinterpret_cast<CUdeviceptr>(word), 1, CU_STREAM_WAIT_VALUE_GEQ));  // <- hang
   std::thread rescuer([&] {
     sleep_ms(fixed ? 1 : 1600);
-    *word = 1;
+    __atomic_store_n(word, 1, __ATOMIC_RELEASE);
   });
   step_range<<<1, 1, 0, stream>>>(as_floats, as_floats);  // <- releaser
   OK(cudaStreamSynchronize(stream));
