@@ -1,4 +1,4 @@
-# find_package(cudawatch) gives the target cudawatch::cudawatch and:
+# find_package(cudawatch) gives the command as cudawatch::cudawatch, <cudawatch.h> as cudawatch::header, and:
 #
 #   cudawatch_add_test(NAME name COMMAND program [arguments...] [OPTIONS flags...] [WORKING_DIRECTORY folder])
 #
@@ -10,6 +10,11 @@ if(NOT TARGET cudawatch::cudawatch)
   add_executable(cudawatch::cudawatch IMPORTED)
   set_target_properties(cudawatch::cudawatch PROPERTIES IMPORTED_LOCATION "${_cudawatch_command}")
   unset(_cudawatch_command)
+  get_filename_component(_cudawatch_include "${CMAKE_CURRENT_LIST_DIR}/../../../include" ABSOLUTE)
+  add_library(cudawatch::header INTERFACE IMPORTED)
+  set_target_properties(cudawatch::header PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${_cudawatch_include}"
+                                                     INTERFACE_LINK_LIBRARIES "${CMAKE_DL_LIBS}")
+  unset(_cudawatch_include)
 endif()
 
 function(cudawatch_add_test)
@@ -41,6 +46,6 @@ function(cudawatch_add_test)
   set(output "${CMAKE_CURRENT_BINARY_DIR}/cudawatch-report/${folder}")
   cmake_language(EVAL CODE "
     add_test(NAME \"\${arg_NAME}\"
-             COMMAND cudawatch::cudawatch run --output \"\${output}\" ${words_OPTIONS} -- ${words_COMMAND}
+             COMMAND cudawatch::cudawatch run --output \"\${output}\" --scope \"\${arg_NAME}\" ${words_OPTIONS} -- ${words_COMMAND}
              WORKING_DIRECTORY \"\${arg_WORKING_DIRECTORY}\")")
 endfunction()

@@ -66,7 +66,29 @@ std::string lasting_link_to(const std::string& library) {
   throw FileError(text("LD_PRELOAD cannot hold the path {}, and no link to it could be made; set TMPDIR", library));
 }
 
+// Not as the options' own variables, which would also judge a run inside this one.
+std::string gate_lines(const Options& options) {
+  std::string lines;
+  for (const OptionSpec& spec : option_specs()) {
+    if (spec.use != OptionUse::judge || !options.given.contains(spec.name)) continue;
+    const std::string& value = options.given.at(spec.name);
+    lines += text("{}={}\n", spec.name, spec.value_name == "FILE" ? fs::absolute(value).string() : value);
+  }
+  return lines;
+}
+
 }  // namespace
+
+Options gate_of_the_run() {
+  Options options = default_options();
+  for (const std::string_view line : split(is_set(run_gate_variable) ? std::getenv(run_gate_variable) : "", '\n')) {
+    for (const OptionSpec& spec : option_specs()) {
+      if (line.starts_with(text("{}=", spec.name)))
+        set_option(options, spec, run_gate_variable, line.substr(spec.name.size() + 1));
+    }
+  }
+  return options;
+}
 
 std::string library_path() {
   std::error_code error;
@@ -95,6 +117,7 @@ Variables watch_environment(const Request& request, const std::string& library, 
   variables[run_id_variable] = run_id;
   if (const std::string keys = roll.keys(); !keys.empty()) variables[run_keys_variable] = keys;
   if (const auto inputs = gate_inputs(options); !inputs.empty()) variables[run_inputs_variable] = join(inputs, "\n");
+  variables[run_gate_variable] = gate_lines(options);
   prepend(variables, "LD_PRELOAD", library);
   // For a program whose own __asan_default_options hides the library's.
   prepend(variables, "ASAN_OPTIONS", "verify_asan_link_order=0");
@@ -102,6 +125,8 @@ Variables watch_environment(const Request& request, const std::string& library, 
   if (options.cupti && options.blame != Blame::dump && !is_set("CUDA_INJECTION64_PATH")) {
     variables["CUDA_INJECTION64_PATH"] = library;
   }
+  // The library would name itself only once CUDA has started, and a program's first range often comes before that.
+  if (options.pools && !is_set("NVTX_INJECTION64_PATH")) variables["NVTX_INJECTION64_PATH"] = library;
   // Or a run inside this one would rerun its own program too.
   if (options.rerun) variables["CUDAWATCH_RERUN"] = "off";
   if (options.guard != Guard::off) turn_off_caching(variables);

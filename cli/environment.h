@@ -8,6 +8,9 @@ namespace cudawatch {
 // The library beside this command, at a path that LD_PRELOAD can hold. Throws FileError.
 std::string library_path();
 
+// The judging options of the `run` that this process is part of.
+Options gate_of_the_run();
+
 // Sorts by time, and holds only [A-Za-z0-9-].
 std::string new_run_id();
 

@@ -72,6 +72,14 @@ struct Finding {
   size_t dump_notes = 0;  // how many of the first notes say what a dump has shown
   Check settled_by = Check::none;
   std::vector<std::string> suspects;  // the kernels, named as `kernel` is; empty unless it must be one of them
+
+  // Of the guilty launch or allocation. If it is unset, the call in progress is guilty. FindingLog looks up its text.
+  std::optional<ScopeId> scope_id;
+  std::string scope;           // see core/scope.h; it is no part of an identity
+  bool is_at_witness = false;  // `stack` only received the error
+  bool is_expected = false;    // a test said that it would provoke this
+  uint64_t first_number = 0;   // see FindingRecord
+  uint64_t last_number = 0;
 };
 
 // The dump is read after the program has aborted, so the finding for each suspect is made beforehand.

@@ -12,6 +12,9 @@ enum class ContextId : uint32_t { none };
 enum class KernelId : uint32_t { none };
 enum class SiteId : uint32_t { none };
 
+// Counts from 1 too, but its record is overwritten in time; see model/scope_table.h.
+enum class ScopeId : uint32_t { none };
+
 template <class Id>
 constexpr size_t index_of(Id id) {
   return static_cast<size_t>(id) - 1;

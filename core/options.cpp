@@ -87,7 +87,9 @@ Options options_from(const char* const* environment, std::vector<std::string>& p
     const std::string_view name = entry.substr(0, entry.find('='));
     // An empty variable counts as unset, which is what CI templates produce.
     if (!name.starts_with(prefix) || entry.size() <= name.size() + 1) continue;
-    if (name == run_id_variable || name == run_keys_variable || name == run_inputs_variable) continue;
+    if (name == run_id_variable || name == run_keys_variable || name == run_inputs_variable ||
+        name == run_gate_variable)
+      continue;
     const auto* spec = std::find_if(std::begin(specs), std::end(specs),
                                     [&](const OptionSpec& candidate) { return variable_of(candidate) == name; });
     if (spec == std::end(specs) && describes_installation(name)) continue;

@@ -75,6 +75,9 @@ Options options_from(const char* const* environment, std::vector<std::string>& p
 // Set by `cudawatch run` for the processes it watches. They then leave the report to it.
 constexpr const char* run_id_variable = "CUDAWATCH_RUN_ID";
 
+// How the innermost `run` judges, for the pytest plugin: a line of NAME=VALUE for each such option that it was given.
+constexpr const char* run_gate_variable = "CUDAWATCH_RUN_GATE";
+
 // Each `run` adds to these, so that they cover the runs around it too.
 constexpr const char* run_keys_variable = "CUDAWATCH_RUN_KEYS";      // see core/roll_call.h
 constexpr const char* run_inputs_variable = "CUDAWATCH_RUN_INPUTS";  // the gate's files, a line each

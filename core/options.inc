@@ -6,6 +6,8 @@ OPTION(std::string, output, "output", "DIR", "cudawatch-report", output,
 OPTION(LogLevel, log_level, "log-level", "debug|info|warning|error|off", "warning", output,
        "What to print while the program runs; info adds warnings and notes as they are found",
        LogLevel(parse_choice(value, {"debug", "info", "warning", "error", "off"})))
+OPTION(std::string, scope, "scope", "NAME", "", output,
+       "A name for what is run, such as a test's, to show in each finding", std::string(value))
 OPTION(double, capacity_warn, "capacity-warn", "PERCENT", "90", watch,
        "Warn when the device is this full", parse_percent(value))
 OPTION(std::optional<Dim3>, max_grid, "max-grid", "X,Y,Z", "", watch,

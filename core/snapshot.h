@@ -81,6 +81,10 @@ struct Snapshot {
   std::vector<StreamRecord> streams;
   std::vector<ThreadRecord> threads;
   std::vector<Pause> pauses;
+  std::map<ScopeId, std::string> scopes;
+
+  // Empty if it has been overwritten.
+  std::string scope(ScopeId id) const { return scopes.contains(id) ? scopes.at(id) : std::string(); }
 };
 
 }  // namespace cudawatch

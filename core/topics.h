@@ -49,6 +49,7 @@ namespace cudawatch::topics {
   X(guard_off, "--guard")                             \
   X(poison_off, "--poison")                           \
   X(canaries_off, "the checking of canaries")         \
+  X(open_expectation, "open expectation")             \
   X(source, "source")                                 \
   X(destination, "destination")                       \
   X(max_peak, "max-peak")                             \

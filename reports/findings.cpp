@@ -4,7 +4,9 @@
 
 #include "core/hash.h"
 #include "core/rules/state_rules.h"
+#include "core/scope.h"
 #include "core/text.h"
+#include "reports/google_test.h"
 
 namespace cudawatch {
 namespace {
@@ -25,7 +27,7 @@ Json printable_json(const Json& value) {
 
 void make_printable(Finding& finding) {
   for (std::string* field : {&finding.topic, &finding.message, &finding.hint, &finding.kernel, &finding.first_suspect,
-                             &finding.stack_label}) {
+                             &finding.stack_label, &finding.scope}) {
     *field = printable(*field);
   }
   for (std::string& note : finding.notes) note = printable(note);
@@ -82,16 +84,17 @@ void sort_by_severity(std::vector<ReportFinding>& findings) {
 }
 
 void FindingMerger::add(Finding finding, size_t process, const Snapshot& snapshot, Symbolizer::Stacks& stacks) {
-  make_printable(finding);
   const StackRef& stack = stacks[finding.stack];
-  const uint64_t key =
-      hash_of(finding.rule, hash_bytes(finding.topic), hash_bytes(finding.kernel), stack->origin().call_site);
+  finding.scope = scope_text(finding.scope, finding.is_at_witness ? "" : google_test_in(*stack));
+  make_printable(finding);
+  const uint64_t key = hash_of(finding.rule, hash_bytes(finding.topic), hash_bytes(finding.kernel),
+                               stack->origin().call_site, finding.is_expected);
   const auto [entry, is_new] = index_.try_emplace(key, merged_.size());
   if (is_new) merged_.push_back({.finding = {.count = 0}});
   ReportFinding& merged = merged_[entry->second];
 
   merged.occurrences.push_back({process, finding.context, finding.time_ns, finding.count,
-                                unfreed_bytes(finding, snapshot.ending), finding.lasted_ns});
+                                unfreed_bytes(finding, snapshot.ending), finding.lasted_ns, finding.scope});
   const uint64_t count = merged.finding.count + finding.count;
   const uint64_t later_errors = merged.finding.later_errors + finding.later_errors;
   if (is_new || is_more_severe(finding, merged.finding)) {

@@ -117,6 +117,7 @@ struct Occurrence {
   uint64_t count = 1;
   uint64_t unfreed_bytes = 0;  // what it adds to the total that --max-leak limits
   uint64_t lasted_ns = 0;
+  std::string scope;
 };
 
 // What --rerun did about a finding.

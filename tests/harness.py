@@ -14,6 +14,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parent
 PROGRAMS = TESTS / "programs"
 EXAMPLES = TESTS.parent / "examples"
+PACKAGE = TESTS.parent / "python"
 MIB = 1 << 20
 
 
@@ -66,7 +67,9 @@ def words_of(finding):
 
 
 def environment(variables):
-    result = {name: value for name, value in os.environ.items() if not name.startswith(("CUDAWATCH_", "CUDASIM_"))}
+    # The name of the test that is running would become the scope of every finding.
+    dropped = ("CUDAWATCH_", "CUDASIM_", "PYTEST_CURRENT_TEST")
+    result = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     if settings.simulator:
         result["LD_LIBRARY_PATH"] = str(settings.simulator)
     if "address" in settings.sanitize:

@@ -13,7 +13,8 @@ namespace {
 #define FINDING_FIELDS(X)                                                                                       \
   X(topic) X(message) X(hint) X(notes) X(kernel) X(first_suspect) X(certain) X(details) X(stack_label) X(stack) \
   X(related) X(context) X(time_ns) X(label_has_shape) X(bytes) X(is_merged) X(retries) X(leaking) X(lasted_ns)  \
-  X(is_collective) X(guard_align) X(awaits_dump) X(candidates) X(settled_by) X(suspects)
+  X(is_collective) X(guard_align) X(awaits_dump) X(candidates) X(settled_by) X(suspects) X(scope)              \
+  X(is_at_witness) X(is_expected)
 #define RELATED_FIELDS(X) X(label) X(stack)
 #define CANDIDATE_FIELDS(X) X(symbol) X(grid) X(block) X(finding) X(edge_clue) X(edge_hint)
 #define RETRY_FIELDS(X) X(stack) X(count)
@@ -60,6 +61,8 @@ Finding load_finding(const FindingRecord& state, std::string_view tail, const Sn
   finding.count = state.count;
   finding.later_errors = state.later_errors;
   finding.received = state.received;
+  finding.first_number = state.first_number;
+  finding.last_number = state.last_number;
   finding.severity = std::min(state.severity, Severity::error);
   return finding;
 }
@@ -134,8 +137,9 @@ void FindingRecord::load(Snapshot& snapshot, const RecordBody& body) const {
 void RevisionRecord::load(Snapshot& snapshot, const RecordBody& body) const {
   Finding& revised = snapshot.findings.at(finding);
   const std::vector<Retry> retries = std::move(revised.retries);
-  revised =
-      load_finding({revised.count, revised.later_errors, revised.severity, 0, revised.received}, body.tail, snapshot);
+  revised = load_finding({revised.count, revised.later_errors, revised.severity, 0, revised.received,
+                          revised.first_number, revised.last_number},
+                         body.tail, snapshot);
   std::copy_if(retries.begin(), retries.end(), std::back_inserter(revised.retries),
                [](const Retry& retry) { return retry.count != Retry::all; });
 }

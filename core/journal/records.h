@@ -146,6 +146,8 @@ struct SiteRecord {
   uint64_t saved_launches = 0;
   uint64_t saved_count = 0;
   uint64_t saved_bytes = 0;
+  ScopeId last_rise_scope = ScopeId::none;  // of tensors
+  uint32_t reserved = 0;
 
   uint64_t count_at_last_launch(uint64_t launches) const {
     return saved_launches == launches ? saved_count : live_count;
@@ -180,6 +182,8 @@ struct AllocationRecord {
   uint64_t time_ns = 0;
   uint64_t block = 0;        // the driver's block, or the pool; 0 if there is neither
   uint64_t block_bytes = 0;  // the size of the driver's block
+  ScopeId scope = ScopeId::none;
+  uint32_t reserved = 0;
 };
 
 struct AllocationSlab {
@@ -288,6 +292,9 @@ struct FindingRecord {
   Severity severity = Severity::note;
   uint32_t reserved = 0;
   uint64_t received = 0;
+  // The process numbers its findings, repeats included, so that a test can ask for those since it began.
+  uint64_t first_number = 0;
+  uint64_t last_number = 0;
 
   void load(Snapshot& snapshot, const RecordBody& body) const;
 };
@@ -369,6 +376,8 @@ struct ThreadRecord {
   // The watchdog tells the time, so that calls need not.
   uint64_t timed_crossings = 0;
   uint64_t crossed_ns = 0;
+  ScopeId scope = ScopeId::none;  // of the latest call
+  uint32_t reserved = 0;
 
   bool is_inside() const { return crossings % 2 != 0; }
 
@@ -414,9 +423,36 @@ struct DraftRecord {
   void load(Snapshot& snapshot, const RecordBody& body) const;
 };
 
+struct ScopeRecord {
+  using Words = std::array<uint64_t, 63>;
+  static constexpr size_t most_bytes = sizeof(Words) - 1;
+
+  uint64_t state = 0;  // its id, and above that how many allocations hold it
+  Words words{};       // its text, which ends in a zero
+
+  ScopeId id() const { return static_cast<ScopeId>(state); }
+  std::string text() const {
+    const std::string_view bytes(reinterpret_cast<const char*>(words.data()), most_bytes);
+    return std::string(bytes.substr(0, bytes.find('\0')));
+  }
+};
+
+struct ScopeSlab {
+  static constexpr RecordType type{20};
+  static constexpr size_t size = 32;
+
+  std::array<ScopeRecord, size> slots;
+
+  void load(auto& snapshot, const RecordBody& body) const {
+    for (const ScopeRecord& slot : body.slots<ScopeRecord>()) {
+      if (slot.id() != ScopeId::none) snapshot.scopes[slot.id()] = slot.text();
+    }
+  }
+};
+
 using AllRecords =
     std::tuple<ProcessRecord, ModuleRecord, HostFrameRecord, StackRecord, ContextRecord, SiteRecord, AllocationSlab,
                KernelRecord, ConfigurationRecord, TimelineRecord, BlockMapRecord, FindingRecord, RevisionRecord,
-               RetryRecord, KeeperRecord, StreamRecord, ThreadRecord, LongestPauses, DraftRecord>;
+               RetryRecord, KeeperRecord, StreamRecord, ThreadRecord, LongestPauses, DraftRecord, ScopeSlab>;
 
 }  // namespace cudawatch

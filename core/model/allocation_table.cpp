@@ -12,6 +12,7 @@ AllocationRecord* AllocationTable::place(const AllocationRecord& allocation) {
   // The site goes in last, so that a kill never leaves half an allocation.
   AllocationRecord unnamed = allocation;
   unnamed.site = SiteId::none;
+  unnamed.scope = scopes_.hold(allocation.scope);
   *slot = unnamed;
   std::atomic_ref(slot->site).store(allocation.site, std::memory_order_release);
 
@@ -20,6 +21,7 @@ AllocationRecord* AllocationTable::place(const AllocationRecord& allocation) {
   if (is_on_host(site.record->kind)) totals.pinned_bytes += allocation.bytes;
   if (is_on_device(site.record->kind)) {
     totals.now.live_bytes += allocation.bytes;
+    meter_.count_allocation(site.record->owner, static_cast<int64_t>(allocation.bytes));
     site.context->live_by_owner[static_cast<size_t>(site.record->owner)] += allocation.bytes;
     backing_.add(*site.context, site.record->kind, allocation);
   }
@@ -47,6 +49,7 @@ void AllocationTable::remove(AllocationRecord* slot, Cause cause) {
   ContextRecord& totals = *site.context->record;
   slot->site = SiteId::none;
   free_slots_.push_back(slot);
+  scopes_.release(slot->scope);
   site.shrink(slot->bytes);
   if (cause == Cause::reclaimed) {
     ++site.record->reclaimed_count;
@@ -57,6 +60,7 @@ void AllocationTable::remove(AllocationRecord* slot, Cause cause) {
   if (is_on_host(site.record->kind)) totals.pinned_bytes -= slot->bytes;
   if (is_on_device(site.record->kind)) {
     totals.now.live_bytes -= slot->bytes;
+    meter_.count_allocation(site.record->owner, -static_cast<int64_t>(slot->bytes));
     site.context->live_by_owner[static_cast<size_t>(site.record->owner)] -= slot->bytes;
     backing_.remove(site.record->kind, *slot);
   }

@@ -2,6 +2,8 @@
 #include <vector>
 
 #include "core/model/backing.h"
+#include "core/model/memory_meter.h"
+#include "core/model/scope_table.h"
 #include "core/model/site_table.h"
 
 namespace cudawatch {
@@ -10,8 +12,9 @@ namespace cudawatch {
 // blocks' and the timeline. Not thread-safe: Memory locks it.
 class AllocationTable {
  public:
-  AllocationTable(Journal& journal, const StackTable& stacks, caps::OnDrop on_drop)
-      : journal_(journal), sites_(journal, stacks, std::move(on_drop)) {}
+  AllocationTable(Journal& journal, const StackTable& stacks, ScopeTable& scopes, MemoryMeter& meter,
+                  caps::OnDrop on_drop)
+      : journal_(journal), scopes_(scopes), meter_(meter), sites_(journal, stacks, std::move(on_drop)) {}
 
   // `allocation.site` is set here.
   AllocationRecord* add(Context& context, StackId stack, Kind kind, AllocationRecord allocation);
@@ -34,6 +37,8 @@ class AllocationTable {
   AllocationRecord* place(const AllocationRecord& allocation);
 
   Journal& journal_;
+  ScopeTable& scopes_;
+  MemoryMeter& meter_;
   SiteTable sites_;
   Backing backing_;
   std::vector<AllocationRecord*> free_slots_;

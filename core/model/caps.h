@@ -29,6 +29,10 @@ constexpr size_t listed_streams = 256;
 constexpr size_t listed_threads = 256;
 constexpr size_t hangs_at_once = 16;
 constexpr size_t argument_bytes = 256;
+// Past these a finding only lacks its scope, which is worth no note.
+constexpr size_t scopes = 4096;
+constexpr size_t held_scopes = 2048;
+constexpr size_t registered_names = 8192;  // of NVTX's domains and strings
 
 // Told what was not recorded, such as "call stacks", and the cap it ran into.
 using OnDrop = std::function<void(std::string_view what, size_t cap)>;

@@ -25,23 +25,46 @@ Finding merged_like(const Finding& finding) {
 
 }  // namespace
 
-uint64_t FindingLog::key_of(const Finding& finding) const {
+// What one test expects must not excuse the same mistake in another.
+uint64_t FindingLog::key_of(const Finding& finding, bool is_expected) const {
   return hash_of(finding.rule, hash_bytes(finding.topic), hash_bytes(finding.kernel),
-                 stacks_.origin(finding.stack).call_path);
+                 stacks_.origin(finding.stack).call_path, is_expected);
+}
+
+void FindingLog::name_scope(Finding& finding) const {
+  if (!finding.scope_id && scope_of_caller_ && finding.rule != Rule::coverage) finding.scope_id = scope_of_caller_();
+  finding.scope = scopes_.text_of(finding.scope_id.value_or(ScopeId::none));
+  for (DumpCandidate& candidate : finding.candidates) name_scope(candidate.finding);
+}
+
+void FindingLog::count(Entry& entry, const Finding& finding) {
+  FindingRecord& state = *entry.state;
+  ++state.count;
+  state.severity = std::max(state.severity, finding.severity);
+  if (entry.expected_as) return expectations_->count(*entry.expected_as, 1);
+  if (finding.rule == Rule::coverage) return;
+  state.last_number = ++latest_;
+  if (state.count == 1) state.first_number = state.last_number;
 }
 
 FindingLog::Entry& FindingLog::count_or_add(uint64_t key, const Finding& finding) {
-  if (const auto known = entries_.find(key); known != entries_.end()) {
-    ++known->second.state->count;
-    known->second.state->severity = std::max(known->second.state->severity, finding.severity);
-    return known->second;
+  auto known = entries_.find(key);
+  if (known == entries_.end()) {
+    FindingRecord* state =
+        journal_.add(FindingRecord{.count = 0, .severity = finding.severity}, to_text(encode_finding(finding)));
+    known = entries_.emplace(key, Entry{state, entries_.size(), finding.stack}).first;
+    known->second.scope = finding.scope;
+    if (finding.is_expected) known->second.expected_as = finding.rule;
+    known->second.announced = finding.is_expected;
   }
-  FindingRecord* state = journal_.add(FindingRecord{.severity = finding.severity}, to_text(encode_finding(finding)));
-  return entries_.emplace(key, Entry{state, entries_.size(), finding.stack}).first->second;
+  count(known->second, finding);
+  return known->second;
 }
 
 FindingLog::Handle FindingLog::record(Finding& finding) {
-  uint64_t key = key_of(finding);
+  name_scope(finding);
+  finding.is_expected = is_expected(finding.rule);
+  uint64_t key = key_of(finding, finding.is_expected);
   finding.time_ns = journal_.touch();
   finding.is_merged = finding.rule != Rule::coverage && stacks_.is_stand_in(finding.stack);
   std::unique_lock lock(mutex_);
@@ -77,18 +100,18 @@ FindingLog::Handle FindingLog::report(Finding finding) {
 FindingLog::Handle FindingLog::report_unannounced(Finding finding) { return record(finding); }
 
 FindingLog::Handle FindingLog::count_if_final(const Finding& like) {
-  const uint64_t key = key_of(like);
+  const uint64_t key = key_of(like, is_expected(like.rule));
   const std::lock_guard lock(mutex_);
   const auto known = entries_.find(key);
   if (known == entries_.end() || known->second.revisions < caps::revisions_per_finding) return nullptr;
-  ++known->second.state->count;
-  known->second.state->severity = std::max(known->second.state->severity, like.severity);
+  count(known->second, like);
   return &known->second;
 }
 
 void FindingLog::revise(Handle handle, Finding finding) {
   if (handle == nullptr) return;
   if (finding.time_ns == 0) finding.time_ns = journal_.touch();
+  if (finding.scope_id) name_scope(finding);
   const std::lock_guard lock(mutex_);
   if (handle->revisions == caps::revisions_per_finding) {
     // It may stand for others by now, so it can only become graver.
@@ -96,6 +119,9 @@ void FindingLog::revise(Handle handle, Finding finding) {
     return;
   }
   handle->state->severity = finding.severity;
+  if (finding.scope.empty()) finding.scope = handle->scope;
+  handle->scope = finding.scope;
+  finding.is_expected = handle->expected_as.has_value();
   ++handle->revisions;
   journal_.add(RevisionRecord{handle->position}, to_text(encode_finding(finding)));
 }
@@ -122,7 +148,9 @@ void FindingLog::note_retry(Handle handle, StackId stack, int64_t count) {
 
 void FindingLog::withdraw_one(Handle handle) {
   const std::lock_guard lock(mutex_);
-  if (handle != nullptr && handle->state->count > 0) --handle->state->count;
+  if (handle == nullptr || handle->state->count == 0) return;
+  --handle->state->count;
+  if (handle->expected_as) expectations_->count(*handle->expected_as, -1);
 }
 
 void FindingLog::fold_later_error(Handle handle) {
@@ -137,6 +165,7 @@ uint64_t FindingLog::count_of(Handle handle) {
 
 void FindingLog::write_draft(DraftRecord& draft, Finding finding) {
   finding.time_ns = journal_.touch();
+  name_scope(finding);
   if (draft.store(to_text(encode_finding(finding)))) return;
   make_brief(finding);
   finding.notes = {"its details were too long to keep"};

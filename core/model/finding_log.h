@@ -6,6 +6,8 @@
 #include <unordered_set>
 
 #include "core/finding.h"
+#include "core/model/expectations.h"
+#include "core/model/scope_table.h"
 #include "core/model/stack_table.h"
 
 namespace cudawatch {
@@ -20,8 +22,17 @@ class FindingLog {
   // Called once for each finding, after it is safe in the journal.
   using Announce = std::function<void(const Finding&)>;
 
-  FindingLog(Journal& journal, const StackTable& stacks, Announce announce)
-      : journal_(journal), stacks_(stacks), announce_(std::move(announce)) {}
+  FindingLog(Journal& journal, const StackTable& stacks, const ScopeTable& scopes, Announce announce)
+      : journal_(journal), stacks_(stacks), scopes_(scopes), announce_(std::move(announce)) {}
+
+  // Says what the program's tests are doing. Call it before any other thread can report.
+  void follow_tests(std::function<ScopeId()> scope_of_caller, Expectations& expectations) {
+    scope_of_caller_ = std::move(scope_of_caller);
+    expectations_ = &expectations;
+  }
+
+  // The number of the latest finding or repeat, other than coverage notes and what a test expected.
+  uint64_t latest() const { return latest_; }
 
   Handle report(Finding finding);
 
@@ -31,6 +42,7 @@ class FindingLog {
   // Counts one more of a finding like `likeness`, if there is one that can no longer be revised.
   Handle count_if_final(const Finding& like);
 
+  // It keeps its scope, unless the new wording has one.
   void revise(Handle handle, Finding finding);
   void withdraw_one(Handle handle);
   void fold_later_error(Handle handle);
@@ -61,16 +73,25 @@ class FindingLog {
     size_t revisions = 0;
     bool announced = false;
     std::vector<RetryRecord*> retries;
+    std::string scope;
+    std::optional<Rule> expected_as;
   };
 
  private:
-  uint64_t key_of(const Finding& finding) const;
+  uint64_t key_of(const Finding& finding, bool is_expected = false) const;
+  bool is_expected(Rule rule) const { return expectations_ != nullptr && expectations_->is_open(rule); }
+  void name_scope(Finding& finding) const;
+  void count(Entry& entry, const Finding& finding);
   Handle record(Finding& finding);
   Entry& count_or_add(uint64_t key, const Finding& finding);
 
   Journal& journal_;
   const StackTable& stacks_;
+  const ScopeTable& scopes_;
   Announce announce_;
+  std::function<ScopeId()> scope_of_caller_;
+  Expectations* expectations_ = nullptr;
+  std::atomic<uint64_t> latest_ = 0;
   std::mutex mutex_;
   std::unordered_map<uint64_t, Entry> entries_;
   std::unordered_map<uint64_t, Handle> drops_;

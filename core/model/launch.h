@@ -14,7 +14,8 @@ struct Launch {
   const Kernel* kernel = nullptr;
   LaunchShape shape;
   StackId stack = StackId::none;
-  std::string arguments;  // laid out as the kernel's parameters say, and perhaps cut short
+  ScopeId scope = ScopeId::none;  // a graph's kernels have that of each replay instead
+  std::string arguments;          // laid out as the kernel's parameters say, and perhaps cut short
   uint64_t tensor_clock = 0;
 };
 

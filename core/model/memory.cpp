@@ -54,7 +54,8 @@ UsageChange Memory::add(Context& context, const NewAllocation& allocation) {
                                              .address = allocation.address,
                                              .bytes = allocation.bytes,
                                              .block = allocation.block,
-                                             .block_bytes = pooled ? 0 : allocation.block_bytes});
+                                             .block_bytes = pooled ? 0 : allocation.block_bytes,
+                                             .scope = allocation.scope});
   index(slot, allocation.is_handle);
   if (!is_memory(allocation.kind)) return {totals.now};
   if (pooled && allocation.block != 0) allocations_.backing().set_reserved(allocation.block, allocation.block_bytes);

@@ -21,6 +21,7 @@ struct NewAllocation {
   uint64_t block_bytes = 0;  // the block's size, or what the pool has reserved
   bool is_handle = false;    // arrays, virtual memory, streams and the like have no address
   uint32_t context_serial = 0;
+  ScopeId scope = ScopeId::none;
 };
 
 struct UsageChange {
@@ -60,8 +61,10 @@ struct MemoryBreakdown {
 // Every live allocation and handle of the process. Addresses are unique across contexts, so there is one of these.
 class Memory {
  public:
-  Memory(Journal& journal, const StackTable& stacks, caps::OnDrop on_drop)
-      : tensors(journal, stacks, on_drop), journal_(journal), allocations_(journal, stacks, std::move(on_drop)) {}
+  Memory(Journal& journal, const StackTable& stacks, ScopeTable& scopes, caps::OnDrop on_drop)
+      : tensors(journal, stacks, scopes, meter, on_drop),
+        journal_(journal),
+        allocations_(journal, stacks, scopes, meter, std::move(on_drop)) {}
 
   UsageChange add(Context& context, const NewAllocation& allocation);
 
@@ -112,6 +115,7 @@ class Memory {
   MemoryBreakdown breakdown(int device) const;
   BlockLayout block_layout(const Context& context) const;
 
+  MemoryMeter meter;
   Tensors tensors;
 
  private:

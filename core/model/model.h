@@ -11,13 +11,15 @@ struct Model {
         Journal::OnWriteError on_write_error = {})
       : journal(folder, process, std::move(on_write_error)),
         stacks(journal, note_cap_reached()),
-        findings(journal, stacks, std::move(announce)),
+        scopes(journal),
+        findings(journal, stacks, scopes, std::move(announce)),
         contexts(journal, note_cap_reached()),
         kernels(journal, note_cap_reached()),
-        memory(journal, stacks, note_cap_reached()) {}
+        memory(journal, stacks, scopes, note_cap_reached()) {}
 
   Journal journal;
   StackTable stacks;
+  ScopeTable scopes;
   FindingLog findings;
   ContextTable contexts;
   KernelTable kernels;

@@ -72,6 +72,7 @@ uint64_t StreamLog::push(const Submission& submission) {
   entry.launch.kernel = submission.launch.kernel;
   entry.launch.shape = submission.launch.shape;
   entry.launch.stack = submission.launch.stack;
+  entry.launch.scope = submission.launch.scope;
   entry.launch.tensor_clock = submission.launch.tensor_clock;
   entry.graph = submission.graph;
   entry.wait = submission.wait;

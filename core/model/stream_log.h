@@ -15,7 +15,7 @@ struct StreamWait {
   uint64_t value = 0;
 };
 
-// A kernel launch, a graph's replay or a wait. For the last two, `launch` holds only the stack.
+// A kernel launch, a graph's replay or a wait. For the last two, `launch` holds only the stack and scope.
 struct Submission {
   Launch launch;
   std::shared_ptr<const Graph> graph;

@@ -1,7 +1,7 @@
 #include "core/model/suspects.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "core/kernel_name.h"
 
@@ -85,20 +85,24 @@ Suspects find_suspects(std::span<const StreamLog* const> streams) {
   }
   std::stable_sort(running.begin(), running.end(), [](auto* a, auto* b) { return a->order < b->order; });
 
-  std::unordered_set<uint64_t> seen;
-  const auto add = [&](const Suspect& suspect) {
-    if (seen.insert(identity_of(suspect.launch)).second) suspects.launches.push_back(suspect);
+  std::unordered_map<uint64_t, size_t> seen;
+  const auto add = [&](Suspect suspect, ScopeId scope) {
+    suspect.launch.scope = scope;
+    const auto [place, is_new] = seen.try_emplace(identity_of(suspect.launch), suspects.launches.size());
+    if (is_new) suspects.launches.push_back(std::move(suspect));
+    // Nothing tells equal launches in two scopes apart.
+    if (ScopeId& kept = suspects.launches[place->second].launch.scope; kept != scope) kept = ScopeId::none;
   };
   for (const Submission* submission : running) {
     if (!submission->graph) {
-      add({submission->launch, submission->frees});
+      add({submission->launch, submission->frees}, submission->launch.scope);
       continue;
     }
     const Graph& graph = *submission->graph;
     const bool is_in_line = graph.progress && graph.progress->placing == GraphProgress::Placing::in_line;
     const RunningNodes nodes(graph, is_in_line ? 0 : longest_lag);
     for (const auto& [launch, distance] : nodes.launches)
-      add({*launch, submission->frees, submission->launch.stack, true, distance});
+      add({*launch, submission->frees, submission->launch.stack, true, distance}, submission->launch.scope);
     suspects.forgotten += graph.has_unseen_kernels ? 1 : 0;
     suspects.may_lag = suspects.may_lag || (nodes.has_more && !is_in_line);
     suspects.is_past_waiting = suspects.is_past_waiting || is_in_line || !graph.unmarked_because.empty();

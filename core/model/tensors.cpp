@@ -27,6 +27,7 @@ void Tensors::change_total(const Site& site, uint64_t added, uint64_t removed) {
   ContextRecord& totals = *site.context->record;
   auto& history = site.context->tensors;
   totals.tensor_bytes += added - removed;
+  meter_.count_tensor(site.record->owner, static_cast<int64_t>(added - removed));
   history.live_by_pool[static_cast<size_t>(site.record->owner)] += added - removed;
   const uint64_t now = totals.tensor_bytes;
   const bool is_peak = now > totals.peak_tensor_bytes;
@@ -68,7 +69,10 @@ void Tensors::add(Context& context, const NewTensor& tensor) {
   const uint64_t launches = progress_.launches = load_relaxed(context.record->launches);
   if (steps.starts_step(tensor.layer, progress_)) {
     ++record.steps;
-    if (record.live_count > record.high_mark) note_rise(record, {launches, 0, journal_.touch()});
+    if (record.live_count > record.high_mark) {
+      note_rise(record, {launches, 0, journal_.touch()});
+      scopes_.release(std::exchange(record.last_rise_scope, scopes_.hold(tensor.scope)));
+    }
   }
 
   save_state_at_last_launch(record, launches);

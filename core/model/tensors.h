@@ -6,6 +6,8 @@
 #include <unordered_map>
 
 #include "core/model/buffer.h"
+#include "core/model/memory_meter.h"
+#include "core/model/scope_table.h"
 #include "core/model/site_table.h"
 #include "core/model/spin_lock.h"
 #include "core/model/steps.h"
@@ -20,6 +22,7 @@ struct NewTensor {
   uint64_t layer = 0;       // see StepFinder
   bool in_capture = false;  // and so from a graph's own pool
   bool is_guessed = false;  // a block that may come to hold others, taken before the pool's hooks were in place
+  ScopeId scope = ScopeId::none;
 };
 
 // A tensor that a graph was built with.
@@ -45,8 +48,12 @@ class Tensors {
     bool is_piling_up = false;
   };
 
-  Tensors(Journal& journal, const StackTable& stacks, caps::OnDrop on_drop)
-      : journal_(journal), stacks_(stacks), sites_(journal, stacks, std::move(on_drop)) {}
+  Tensors(Journal& journal, const StackTable& stacks, ScopeTable& scopes, MemoryMeter& meter, caps::OnDrop on_drop)
+      : journal_(journal),
+        stacks_(stacks),
+        scopes_(scopes),
+        meter_(meter),
+        sites_(journal, stacks, std::move(on_drop)) {}
 
   // It replaces one at the same address, whose free was not seen.
   void add(Context& context, const NewTensor& tensor);
@@ -84,6 +91,8 @@ class Tensors {
 
   Journal& journal_;
   const StackTable& stacks_;
+  ScopeTable& scopes_;
+  MemoryMeter& meter_;
   mutable SpinLock mutex_;
   std::atomic<uint64_t> clock_ = 0;
   SiteTable sites_;

@@ -17,6 +17,7 @@ Finding contested_finding(Rule rule, std::span<const Launch> launches, std::stri
   finding.message = text("{} {}", join(names, " or "), action);
   finding.first_suspect = finding.suspects.front();
   finding.stack = launches.front().stack;
+  finding.scope_id = launches.front().scope;
   finding.stack_label = "the first suspect was launched";
   finding.notes.emplace_back("they had the buffer on different streams at the same time");
   add_history(finding, buffer);

@@ -46,6 +46,7 @@ Finding crash_in(const ThreadRecord& thread, const Snapshot& snapshot, std::stri
       std::string(crash_hint(thread)));
   finding.kernel = kernel_in(thread, snapshot);
   finding.stack = thread.stack;
+  finding.scope = snapshot.scope(thread.scope);
   finding.stack_label = "called";
   finding.time_ns = snapshot.duration_ns;
   finding.details["api"] = text_in(thread.api);

@@ -221,6 +221,7 @@ Finding hang(const Hang& hang, const Memory& memory, const StackTable& stacks) {
   constexpr std::array severities{Severity::warning, Severity::error, Severity::note};
   finding.severity = severities.at(static_cast<size_t>(hang.stage));
   finding.context = hang.context;
+  finding.scope_id = work.launch.scope;
   finding.awaits_dump = hang.is_dumped && hang.stage == Stage::overdue;
   finding.lasted_ns = hang.lasted_ns;
   finding.is_collective = hang.is_collective;

@@ -110,6 +110,14 @@ Finding blame_one(const Fault& fault, const Suspect& guilty, Evidence evidence) 
   return finding;
 }
 
+// For want of a launch to blame.
+void place_at_witness(Finding& finding, const Fault& fault) {
+  finding.stack = fault.call.stack;
+  finding.stack_label = "reported";
+  finding.scope_id = ScopeId::none;
+  finding.is_at_witness = true;
+}
+
 Check settling_check(const Fault& fault) {
   const bool wait_will_do = !fault.suspects.is_past_waiting && !fault.suspects.launches.empty();
   return wait_will_do ? Check::sync : Check::dump;
@@ -150,8 +158,7 @@ Finding list_suspects(const Fault& fault, const std::vector<RankedSuspect>& rank
   if (ranked.empty()) {
     finding.message = text("work that cudawatch did not see, such as a copy, {}", what_happened(fault));
     finding.notes.emplace_back("every launch that it saw had finished");
-    finding.stack = fault.call.stack;
-    finding.stack_label = "reported";
+    place_at_witness(finding, fault);
   } else {
     const Suspect& first = *ranked.front().suspect;
     finding.first_suspect = signature_of(std::string(first.launch.kernel->symbol)).name;
@@ -166,6 +173,7 @@ Finding list_suspects(const Fault& fault, const std::vector<RankedSuspect>& rank
           "it is the first kernel that had not finished; marks in a graph can lag, so one just after it is possible");
     }
     finding.stack = first.in_graph ? first.graph_stack : first.launch.stack;
+    finding.scope_id = first.launch.scope;
     finding.stack_label = first.in_graph ? "the graph was launched" : "the first suspect was launched";
   }
   finding.details["suspects"] = listed;
@@ -201,8 +209,7 @@ Finding lost_from_outside(const Fault& fault) {
   if (fault.suspects.is_certain()) {
     finding.notes.push_back(text("{} was running at the time", short_name(finding.kernel)));
   } else {
-    finding.stack = fault.call.stack;
-    finding.stack_label = "reported";
+    place_at_witness(finding, fault);
   }
   add_consequences(finding, fault);
   return finding;
@@ -277,6 +284,7 @@ Finding broken_canary(std::span<const Launch> launches, const Buffer& buffer, co
   if (launches.empty()) {
     finding = make_finding(Rule::kernel_fault, "a kernel " + action);
     finding.stack = buffer.stack;
+    finding.scope_id = ScopeId::none;
     finding.stack_label = "the buffer was allocated";
     mark_uncertain(finding, rerun, Check::guard);
   } else if (launches.size() > 1) {

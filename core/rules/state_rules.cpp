@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "core/rules/allocation_scopes.h"
 #include "core/rules/call_site_allocations.h"
 #include "core/rules/crash.h"
 #include "core/rules/fragmentation.h"
@@ -118,6 +119,7 @@ std::vector<Finding> state_findings(const Snapshot& snapshot, const OriginOf& or
       findings.push_back(std::move(*kept));
     }
   }
+  rules::add_allocation_scopes(findings, snapshot);
   if (exited) add_fragmentation_at_exit(snapshot, origin, findings);
   if (std::optional<Finding> crash = rules::crash(snapshot)) findings.push_back(std::move(*crash));
   return findings;

@@ -45,6 +45,7 @@ std::optional<Finding> launch_after_free(const Launch& launch, const FreedPointe
   if (graph_stack) {
     finding.related.push_back({"the kernel was put in the graph", launch.stack});
     finding.stack = *graph_stack;
+    finding.scope_id.reset();
     finding.stack_label = "the graph was launched";
     finding.label_has_shape = false;
     finding.hint =
@@ -80,6 +81,7 @@ Finding replay_after_free(const Graph::Node& node, const Graph::TensorUse& use, 
       text("a graph replays {} on {} that was freed after its capture, and whose memory may now be another's",
            short_name(finding.kernel), buffer_text(tensor));
   finding.stack = graph_stack;
+  finding.scope_id.reset();
   finding.stack_label = "the graph was launched";
   finding.label_has_shape = false;
   finding.related.push_back({"the kernel was put in the graph", node.launch.stack});

@@ -58,6 +58,7 @@ Finding about_launch(Rule rule, std::string_view symbol, const LaunchShape& shap
 Finding about_launch(Rule rule, const Launch& launch) {
   Finding finding = about_launch(rule, launch.kernel->symbol, launch.shape, launch.stack);
   finding.context = launch.kernel->context->id;
+  finding.scope_id = launch.scope;
   return finding;
 }
 

@@ -60,6 +60,7 @@ void replace(Finding& suspects, Finding guilty) {
   if (guilty.guard_align != 0) guilty.details["guard_align"] = guilty.guard_align;
   if (guilty.context == ContextId::none) guilty.context = suspects.context;
   guilty.count = suspects.count;
+  guilty.is_expected = suspects.is_expected;
   guilty.time_ns = suspects.time_ns;
   guilty.later_errors = suspects.later_errors;
   suspects = std::move(guilty);

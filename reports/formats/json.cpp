@@ -115,6 +115,7 @@ class JsonReport : JsonWriter {
     value("pid", report_.processes[item.occurrences.front().process].info.pid);
     value("kernel", finding.kernel.empty() ? finding.first_suspect : finding.kernel);
     value("certain", finding.certain);
+    value("scope", finding.scope);
     value("topic", finding.topic);
     value("fingerprint", item.fingerprint);
     value("violation", item.violation);
@@ -134,6 +135,7 @@ class JsonReport : JsonWriter {
       if (occurrence.context != ContextId::none) value("context", index_of(occurrence.context));
       value("time_ns", occurrence.time_ns);
       value("count", occurrence.count);
+      if (!occurrence.scope.empty()) value("scope", occurrence.scope);
     });
   }
 

@@ -107,6 +107,7 @@ class Trace : JsonWriter {
         object("args", [&] {
           value("finding", words);
           value("count", occurrence.count);
+          if (!occurrence.scope.empty()) value("scope", occurrence.scope);
         });
       });
     }

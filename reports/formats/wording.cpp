@@ -160,6 +160,7 @@ std::vector<std::string> explanation(const Report& report, const ReportFinding& 
   add_place(finding.stack_label, *item.stack);
   // A launch's label holds its configuration, which is worth reading without a place.
   if (lines.empty() && finding.label_has_shape) lines.push_back(finding.stack_label);
+  if (!finding.scope.empty()) lines.push_back("scope: " + finding.scope);
   for (size_t i = 0; i < item.related.size(); ++i) {
     add_place(finding.related[i].label, *item.related[i]);
     if (item.related[i]->site() == nullptr) lines.push_back(finding.related[i].label + " at an unknown place");

@@ -14,6 +14,11 @@ namespace {
 void add_unless_suppressed(std::vector<ReportFinding> findings, const Gate& gate, Report& report) {
   SuppressionIndex index(gate.suppressions);
   for (ReportFinding& finding : findings) {
+    if (finding.finding.is_expected) {
+      finding.suppressed_by = "a test that expects it";
+      report.suppressed.push_back(std::move(finding));
+      continue;
+    }
     const Suppression* suppression = index.find(finding);
     if (suppression != nullptr) {
       finding.suppressed_by = suppression->text;

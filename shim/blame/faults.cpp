@@ -28,6 +28,7 @@ void add_just_finished(Suspects& suspects, LiveContext& context) {
       const auto add = [&](const Launch& launch, StackId graph_stack) {
         if (launch.kernel == nullptr || known.contains(launch.kernel)) return;
         suspects.launches.push_back({launch, submission.frees, graph_stack, submission.graph != nullptr});
+        suspects.launches.back().launch.scope = submission.launch.scope;
       };
       add(submission.launch, StackId::none);
       if (!submission.graph) continue;

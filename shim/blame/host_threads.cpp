@@ -59,6 +59,7 @@ ThreadRecord* HostThreads::enter(Call& call, bool polls, bool only_waits) {
     record.only_waits = only_waits ? 1 : 0;
   }
   std::atomic_ref(record.stack).store(call.stack(), std::memory_order_relaxed);
+  record.scope = call.scope();
   record.kernel = KernelId::none;
   record.unreadable_argument = 0;
   cross(record);

@@ -38,6 +38,7 @@ void OutOfMemory::after(Call& call, const event::RefuseTensor& refusal) {
   const LiveContext* current = call.known_context();
   const auto in_context = [&](Finding finding) {
     if (current != nullptr && current->device == refusal.device) finding.context = current->model.id;
+    finding.scope_id = call.scope();
     return finding;
   };
   if (last.finding != nullptr && stacks.origin(last.call.stack).call_path == stacks.origin(call.stack()).call_path) {
@@ -79,6 +80,7 @@ FindingLog::Handle OutOfMemory::examine(Call& call, Kind kind, uint64_t bytes, C
   Finding finding = word(failure, kind, bytes, *use);
   if (context != nullptr) finding.context = context->id;
   finding.time_ns = model_.journal.touch();
+  finding.scope_id = call.scope();
   // A framework tries again, or says so itself.
   const bool is_raised = rules::ends_unless_caught(model_.stacks.origin(failure.stack).framework);
   const FindingLog::Handle handle = is_raised ? model_.findings.report_unannounced(finding) : call.explain(finding);

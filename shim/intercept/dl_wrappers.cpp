@@ -44,12 +44,6 @@ int refuse_cupti() { return cupti_taken; }
   return wrapper != nullptr ? Decision{wrapper, nullptr} : pass_on;
 }
 
-__attribute__((no_sanitize("address", "thread", "undefined"))) void* next_function(void*& cached, const char* name) {
-  void* found = __atomic_load_n(&cached, __ATOMIC_RELAXED);
-  if (found == nullptr) __atomic_store_n(&cached, found = real_dlsym()(RTLD_NEXT, name), __ATOMIC_RELAXED);
-  return found;
-}
-
 }  // namespace
 
 CUDAWATCH_HOOK Decision cudawatch_on_dlsym(void* handle, const char* name, const void* caller) {

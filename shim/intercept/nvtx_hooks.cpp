@@ -12,6 +12,8 @@
 namespace cudawatch {
 namespace {
 
+constexpr const char* nvtx_variable = "NVTX_INJECTION64_PATH";
+
 // NVTX_MEM_HEAP_HANDLE_NO_TOOL. Null would stand for the whole process.
 constexpr uint64_t unfollowed_heap = UINT64_MAX;
 
@@ -93,14 +95,19 @@ bool fill_slots(const nvtx::Module& module) {
 }  // namespace
 
 // The variable is NVTX's only way to a preloaded library: its lookup by name is compiled out, and its weak symbol is
-// hidden. Setting it only once CUDA has started lets a profiler's launcher, or the program, name another tool first.
+// hidden. A tool that it names already keeps its place.
 void offer_to_nvtx() {
-  if (!is_privileged()) add_to_environment("NVTX_INJECTION64_PATH", own_path());
+  if (!is_privileged()) add_to_environment(nvtx_variable, own_path());
+}
+
+bool is_our_offer_to_nvtx(const char* variable) {
+  if (variable == nullptr || std::strcmp(variable, nvtx_variable) != 0) return false;
+  const char* tool = std::getenv(nvtx_variable);
+  return tool != nullptr && base_name(tool).starts_with("libcudawatch");
 }
 
 }  // namespace cudawatch
 
-// There is no InitializeInjectionNvtx2, so NVTX turns ranges, marks and domains into no-ops, as it does with no tool.
 extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(const cudawatch::nvtx::Module* module) {
   using namespace cudawatch;
   const Watch* watch = current_watch();

@@ -41,6 +41,12 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) Dlsym real_dlsym(
   return reinterpret_cast<Dlsym>(found);
 }
 
+__attribute__((no_sanitize("address", "thread", "undefined"))) void* next_function(void*& cached, const char* name) {
+  void* found = __atomic_load_n(&cached, __ATOMIC_RELAXED);
+  if (found == nullptr) __atomic_store_n(&cached, found = real_dlsym()(RTLD_NEXT, name), __ATOMIC_RELAXED);
+  return found;
+}
+
 void* driver_symbol(const char* name) {
   // The handle is never closed, so the driver stays where it is.
   static std::atomic<void*> library = nullptr;

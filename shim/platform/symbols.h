@@ -7,6 +7,9 @@ namespace cudawatch {
 using Dlsym = void* (*)(void* handle, const char* name);
 Dlsym real_dlsym();
 
+// The C library's function of that name, or another preloaded library's. It is looked up once.
+void* next_function(void*& cached, const char* name);
+
 // From libcuda.so.1, if the program has loaded it.
 void* driver_symbol(const char* name);
 

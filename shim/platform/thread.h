@@ -20,7 +20,7 @@ struct RuntimeCall {
 };
 
 // Where a thread is. Each part attaches whatever else it keeps for the thread.
-struct Thread : Attachments<Thread, 16> {
+struct Thread : Attachments<Thread, 24> {
   // Null while the thread is inside cudawatch, or inside a driver call that is already being decoded.
   static Thread* available();
 

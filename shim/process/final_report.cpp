@@ -10,6 +10,7 @@
 #include "core/job_log.h"
 #include "core/journal/reader.h"
 #include "core/rules/state_rules.h"
+#include "core/scope.h"
 #include "shim/platform/log.h"
 #include "shim/platform/modules.h"
 #include "shim/platform/signals.h"
@@ -19,14 +20,6 @@ namespace cudawatch {
 namespace {
 
 constexpr size_t shown_frames = 12;
-
-std::string command_path() {
-  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(own_path().c_str(), nullptr), std::free);
-  if (is_privileged() || !resolved) return {};
-  const std::string library = resolved.get();
-  const std::string command = library.substr(0, library.rfind('/')) + "/../bin/cudawatch";
-  return access(command.c_str(), X_OK) == 0 ? command : std::string();
-}
 
 // The command must not be watched itself, nor get a host's old libraries. Paths are as they were at the start.
 std::vector<std::string> command_environment(const Options& options) {
@@ -106,12 +99,21 @@ std::string finding_text(const Snapshot& snapshot, const Finding& finding) {
       text("{}[{}]: {}\n", name_of(finding.severity), name_of(finding.rule), printable(finding.message));
   if (finding.stack != StackId::none) lines += text("  {} at\n", printable(finding.stack_label));
   lines += stack_text(snapshot, finding.stack);
+  if (!finding.scope.empty()) lines += text("  scope: {}\n", printable(scope_text(finding.scope)));
   for (const std::string& note : finding.notes) lines += text("  {}\n", printable(note));
   if (!finding.hint.empty()) lines += text("  hint: {}\n", printable(finding.hint));
   return lines;
 }
 
 }  // namespace
+
+std::string command_path() {
+  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(own_path().c_str(), nullptr), std::free);
+  if (is_privileged() || !resolved) return {};
+  const std::string library = resolved.get();
+  const std::string command = library.substr(0, library.rfind('/')) + "/../bin/cudawatch";
+  return access(command.c_str(), X_OK) == 0 ? command : std::string();
+}
 
 bool print_final_report(Watch& watch) {
   const std::string command = command_path();
@@ -122,6 +124,7 @@ bool print_final_report(Watch& watch) {
   bool passed = !snapshot.incomplete;
   std::string report;
   for (const Finding& finding : all_findings(snapshot, [&](StackId id) { return watch.model.stacks.origin(id); })) {
+    if (finding.is_expected) continue;
     report += finding_text(snapshot, finding);
     passed = passed && !watch.options.fail_on.is_violation(finding.rule, finding.severity);
   }

@@ -7,4 +7,7 @@ namespace cudawatch {
 // Returns whether the process passed the gate.
 bool print_final_report(Watch& watch);
 
+// The `cudawatch` beside this library; empty if there is none that may be run.
+std::string command_path();
+
 }  // namespace cudawatch

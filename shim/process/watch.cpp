@@ -4,6 +4,7 @@
 #include "core/rules/rerun.h"
 #include "shim/platform/log.h"
 #include "shim/process/exit.h"
+#include "shim/process/expectations.h"
 #include "shim/process/lifetime.h"
 
 namespace cudawatch {
@@ -35,7 +36,13 @@ Watch::Watch(Options chosen, ProcessInfo identity)
       guards_(options.guard != Guard::off ? std::make_unique<Guards>(*probing_) : nullptr),
       api_emulation_(guards_ ? std::make_unique<ApiEmulation>(*guards_, model.memory) : nullptr),
       nan_check_(options.check_nan ? std::make_unique<NanCheck>(*probing_) : nullptr),
-      poison_(make_if<Poison>(options.poison, model)) {}
+      poison_(make_if<Poison>(options.poison, model)) {
+  const auto scope_of_caller = [this] {
+    Thread* thread = Thread::existing();
+    return thread != nullptr ? tracker.scopes.current(*thread) : ScopeId::none;
+  };
+  model.findings.follow_tests(scope_of_caller, expectations);
+}
 
 void Watch::conclude(Call& call) {
   handle(call, event::Return());
@@ -64,6 +71,7 @@ void Watch::finish() {
   watchdog_.stop();
   dumps.stop();
   fragmentation_.settle_peak();
+  report_open_expectations(model.findings);
   model.memory.save_peak_maps();
 }
 

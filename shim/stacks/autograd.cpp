@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "core/hash.h"
+#include "shim/stacks/scopes.h"
 
 namespace cudawatch::hosts {
 namespace {
@@ -63,13 +64,17 @@ void keep_backward_caller(BackwardCaller caller) {
 
 }  // namespace
 
+bool is_autograd_thread() { return role_of_thread() == Role::autograd; }
+
 uint64_t key_with_backward_caller(uint64_t key) noexcept {
   if (!backward_callers.front().load(std::memory_order_relaxed)) return key;
   const BackwardCaller* waiting = waiting_caller;
   const Role role = role_of_thread();
   if (role == Role::autograd) return waiting ? mix(key, waiting->key) : key;
   if (key == 0 || role == Role::pins_memory) return key;
-  if (const BackwardCaller* own = backward_caller_with(key); own != waiting) waiting_caller = own;
+  const BackwardCaller* own = backward_caller_with(key);
+  if (own != waiting) waiting_caller = own;
+  if (own || waiting) lend_scope(own != nullptr);
   return key;
 }
 
@@ -80,7 +85,10 @@ std::vector<HostFrame> frames_of_backward_caller(const std::vector<PythonGroup>&
   }
   std::vector<HostFrame> frames;
   for (const PythonGroup& group : own) frames.insert(frames.end(), group.frames.begin(), group.frames.end());
-  if (std::ranges::any_of(frames, starts_backward)) keep_backward_caller({python_key(), std::move(frames)});
+  if (std::ranges::any_of(frames, starts_backward)) {
+    keep_backward_caller({python_key(), std::move(frames)});
+    if (waiting_caller != nullptr) lend_scope(true);
+  }
   return {};
 }
 

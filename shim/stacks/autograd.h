@@ -2,12 +2,15 @@
 // PyTorch runs backward() on threads of its own, which have no Python frames, while the caller waits. Another thread's
 // frames cannot be read safely, but the caller's last use of CUDA, to seed the gradient, is already inside backward().
 // So those frames are kept, and lent to the autograd threads until Python next uses CUDA from anywhere else.
+// The caller's scope is lent with them.
 #include <cstdint>
 #include <vector>
 
 #include "shim/stacks/python_stack.h"
 
 namespace cudawatch::hosts {
+
+bool is_autograd_thread();
 
 // Takes the calling thread's python_key(). On an autograd thread, the result also identifies the lent frames.
 uint64_t key_with_backward_caller(uint64_t key) noexcept;

@@ -24,6 +24,14 @@ struct LineEntry {
   int32_t line;
 };
 
+struct ThreadInfo {
+  char* name;
+  int32_t priority;
+  uint8_t is_daemon;
+  void* group;  // these two are local references
+  void* class_loader;
+};
+
 struct Capabilities {
   uint32_t bits[4];
 };
@@ -52,6 +60,7 @@ struct Function {
 
 constexpr Function<6, Interface**, int32_t> get_env;
 
+constexpr Function<8, void*, ThreadInfo*> get_thread_info;
 constexpr Function<46, void*> deallocate;
 constexpr Function<47, Class, char**, char**> get_class_signature;
 constexpr Function<49, Class, char**> get_source_file_name;

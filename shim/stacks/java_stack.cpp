@@ -81,4 +81,12 @@ std::vector<HostFrame> java_frames() {
   return frames;
 }
 
+std::string java_thread_name() {
+  const JavaAccess access;
+  java::ThreadInfo info{};
+  if (!access.tool() || !java::get_thread_info(access.tool(), nullptr, &info) || !info.name) return {};
+  std::string name = take_text(access.tool(), info.name);
+  return name == "main" ? std::string() : name;
+}
+
 }  // namespace cudawatch::hosts

@@ -13,4 +13,7 @@ uint64_t java_key() noexcept;
 // Innermost first.
 std::vector<HostFrame> java_frames();
 
+// Empty for the main thread, and for one that is not Java's.
+std::string java_thread_name();
+
 }  // namespace cudawatch::hosts

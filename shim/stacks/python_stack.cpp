@@ -150,4 +150,19 @@ std::vector<PythonGroup> python_groups() {
   return groups;
 }
 
+// It is the first local of the outermost frame.
+Object python_thread_object() {
+  const PythonRuntime* python = python_runtime();
+  if (!python) return nullptr;
+  const FrameLayout& layout = python->layout.frame;
+  Object outermost = nullptr;
+  for (Object frame = top_of_stack(*python).frame; frame; frame = field<Object>(frame, layout.previous)) {
+    if (position_of(*python, frame).code) outermost = frame;
+  }
+  if (!outermost) return nullptr;
+  const HostFrame start = describe(*python, position_of(*python, outermost));
+  if (!start.function.ends_with("_bootstrap") || !start.file.ends_with("/threading.py")) return nullptr;
+  return reinterpret_cast<Object>(field<uintptr_t>(outermost, layout.locals) & ~tag_bits);
+}
+
 }  // namespace cudawatch::hosts

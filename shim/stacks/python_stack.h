@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/stack.h"
+#include "shim/stacks/host_object.h"
 
 namespace cudawatch::hosts {
 
@@ -16,5 +17,8 @@ struct PythonGroup {
 // Mixes into `layer`, if given, which of PyTorch's layers are running.
 uint64_t python_key(uint64_t* layer = nullptr) noexcept;
 std::vector<PythonGroup> python_groups();
+
+// The threading.Thread that is running; null if there is none.
+Object python_thread_object();
 
 }  // namespace cudawatch::hosts

@@ -79,6 +79,7 @@ void Allocations::count(Call& call, event::Allocate& allocate) {
     made.block_bytes = block.bytes;
   }
   made.stack = call.stack();
+  made.scope = call.scope();
   allocate.growth = memory_.add(*allocate.counted_in, made);
 }
 
@@ -139,7 +140,8 @@ void Allocations::after(Call& call, const event::CreateHandle& create) {
                                .address = number_at(create.created),
                                .stack = call.stack(),
                                .is_handle = true,
-                               .context_serial = context->serial});
+                               .context_serial = context->serial,
+                               .scope = call.scope()});
 }
 
 // The runtime loads each of the program's own files as its kernels are needed, and keeps them.

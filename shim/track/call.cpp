@@ -23,6 +23,7 @@ struct OwnStreams {
 Call::Call(Tracker& tracker, Thread& caller, std::string_view symbol, std::optional<CUresult> result)
     : thread(caller),
       tracker_(tracker),
+      scopes_(tracker.scopes),
       cache_(tracker.registry.cache_of(caller)),
       symbol_(symbol),
       result_(result.value_or(CUDA_ERROR_UNKNOWN)),

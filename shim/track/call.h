@@ -3,6 +3,7 @@
 
 #include "core/model/finding_log.h"
 #include "core/rules/failed_call.h"
+#include "shim/stacks/scopes.h"
 #include "shim/track/events.h"
 #include "shim/track/registry.h"
 
@@ -29,6 +30,8 @@ class Call {
 
   // Hold no lock for the first use, since a new stack may need the loader's.
   StackId stack() { return stack_ ? *stack_ : find_stack(); }
+
+  ScopeId scope() { return scopes_.current(thread); }
 
   std::string_view symbol() const { return symbol_; }
 
@@ -62,6 +65,7 @@ class Call {
   StackId find_stack();
 
   Tracker& tracker_;
+  Scopes& scopes_;
   Registry::Cache& cache_;
   std::string_view symbol_;
   std::optional<StackId> stack_;

@@ -177,7 +177,7 @@ OrderLock Graphs::before(Call& call, event::LaunchGraph& launch) {
     if (!std::exchange(known.is_tallied, true)) tally(*known.graph);
     const uint64_t frees = model_.memory.frees() + model_.memory.tensors.watched_frees();
     launch.follows_frees = std::exchange(known.frees, frees) != frees;
-    launch.work->launch = {.stack = call.stack()};
+    launch.work->launch = {.stack = call.stack(), .scope = call.scope()};
     launch.work->graph = known.graph;
     for (const Graph::MemoryNode& node : known.graph->memory_nodes) {
       if (launch.follows_frees && node.bytes > 0) model_.memory.forget_freed(node.address, node.bytes);

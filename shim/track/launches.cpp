@@ -11,6 +11,7 @@ void locate(Call& call, event::Enqueue& submit, Captures& captures) {
   submit.place = &place;
   submit.work = &call.thread.get<Submission>();
   submit.work->launch.stack = call.stack();
+  submit.work->launch.scope = call.scope();
   submit.work->marked = false;
   submit.work->wait = {};
   submit.runs = !captures.is_capturing(call, submit.stream);
@@ -48,7 +49,7 @@ void Launches::after(Call& call, const event::Launch& launch, OrderLock) {
 OrderLock Launches::describe_wait(Call& call, event::Enqueue& enqueue, const StreamWait& wait) {
   locate(call, enqueue, captures_);
   if (enqueue.place == nullptr) return {};
-  enqueue.work->launch = {.stack = call.stack()};
+  enqueue.work->launch = {.stack = call.stack(), .scope = call.scope()};
   enqueue.work->wait = wait;
   return take_turn(enqueue);
 }

@@ -13,6 +13,7 @@ void PoolContents::after(Call& call, const event::AllocateTensor& allocate) {
   if (!is_on_) return;
   NewTensor tensor{allocate.pool, allocate.address, allocate.bytes};
   tensor.stack = stacks_.of_tensor(call.thread, tensor.layer);
+  tensor.scope = call.scope();
   tensor.in_capture = captures_.any();
   const LiveContext* current = call.known_context();
   const CUdevice device = allocate.device.value_or(current != nullptr ? current->device : 0);
@@ -42,6 +43,7 @@ void PoolContents::after(Call& call, const event::Allocate& allocate) {
     has_cupy_ = tensor.is_guessed = true;
   }
   hosts::stack_key(&tensor.layer);
+  tensor.scope = made.scope;
   model_.memory.tensors.add(*allocate.counted_in, tensor);
 }
 

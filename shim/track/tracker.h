@@ -22,6 +22,7 @@ struct Tracker {
   Registry registry;
   Captures captures;
   Stacks stacks{model};
+  Scopes scopes{model.scopes};
   Contexts contexts;
   Streams streams{model, registry};
   Kernels kernels{model};

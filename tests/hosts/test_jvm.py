@@ -71,3 +71,8 @@ def test_findings_in_a_critical_region_do_not_block_the_collector(watch):
 
 def test_exit_while_a_daemon_thread_launches(watch):
     watch(java("daemon"), "preload").assert_quiet()
+
+
+def test_a_threads_name_is_its_scope(watch):
+    found = {finding["rule"]: finding["scope"] for finding in watch(java("bad-grid", "worker")).alarms}
+    assert found == {"launch-grid": "", "leak": "thread a worker with a long name"}

@@ -56,6 +56,20 @@ def test_a_fault(watch, built):
     assert "double_each" in finding["kernel"]
 
 
+@each_load
+def test_a_script_names_its_scope(watch, built, load):
+    script = """
+        setenv("CUDAWATCH_SCOPE", "frame 7");
+        twice(1, "leak");
+        setenv("CUDAWATCH_SCOPE", "");
+        twice(ones(2048), "bad-grid");
+    """
+    found = {
+        finding["rule"]: finding["scope"] for finding in watch([*OCTAVE, "--eval", script], load, cwd=built).alarms
+    }
+    assert found == {"leak": "frame 7", "launch-grid": ""}
+
+
 def test_a_rebuilt_file_is_never_given_the_old_files_frames(watch, built, scratch):
     edited = scratch / "edited" / SOURCE.name
     edited.parent.mkdir()

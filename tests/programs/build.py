@@ -39,7 +39,7 @@ class Builder:
         command = ["-std=c++17", "-g", "-lineinfo", "-O1", "--no-compress", "-Xcompiler=-fPIC,-Wall"]
         command += [*architecture, *flags]
         command += [f"-I{ROOT}", f"-I{self.toolkit}/extras/CUPTI/include", "-c", str(HERE / source)]
-        headers = [*HERE.glob("**/*.h"), ROOT / "tests/sim/simulator.h"]
+        headers = [*HERE.glob("**/*.h"), ROOT / "tests/sim/simulator.h", ROOT / "include/cudawatch.h"]
         self.compilations[target] = (target, [HERE / source, *headers], command)
         return target
 
@@ -99,6 +99,7 @@ class Builder:
             independent += [
                 link("own-pools", obj("own_pools.cu"), obj("main.cpp"), STATIC, "-lcuda"),
                 link("own-pool-example", obj("../../examples/own_pool.cu"), STATIC),
+                link("scopes", obj("scopes.cu"), obj("main.cpp"), STATIC),
                 link("libnvtx-tool.so", PLUGIN, obj("nvtx_tool.cpp")),
             ]
         dependent = [

@@ -276,8 +276,7 @@ CASE(annotates) {
   const int depth = nvtxRangePushA("step");
   const nvtxDomainHandle_t domain = nvtxDomainCreateA("domain");
   const nvtxPayloadSchemaAttr_t schema{};
-  std::printf("push %d, domain %p, string %p, range %llu, schema %llu, permissions %p\n", depth,
-              static_cast<void*>(domain), static_cast<void*>(nvtxDomainRegisterStringA(domain, "string")),
+  std::printf("push %d, range %llu, schema %llu, permissions %p\n", depth,
               static_cast<unsigned long long>(nvtxRangeStartA("range")),
               static_cast<unsigned long long>(nvtxPayloadSchemaRegister(domain, &schema)),
               static_cast<void*>(nvtxMemPermissionsCreate(domain, 0)));

@@ -15,6 +15,7 @@ public final class Program {
                 case "fault" -> fault();
                 case "overlong-copies" -> copyWhileCollecting();
                 case "daemon" -> launchForEver();
+                case "worker" -> leakOnWorker();
                 case "exit" -> System.exit(3);
                 case "throw" -> throw new IllegalStateException("uncaught");
                 case "wait" -> {
@@ -53,6 +54,12 @@ public final class Program {
             Binding.copy(buffer, new byte[65]);
         } while (collector.isAlive());
         Binding.free(buffer);
+    }
+
+    static void leakOnWorker() throws InterruptedException {
+        Thread worker = new Thread(() -> Binding.allocate(8 << 20), "a worker with a long name");
+        worker.start();
+        worker.join();
     }
 
     static void launchForEver() throws InterruptedException {

@@ -11,6 +11,7 @@ namespace java = hosts::java;
 
 #define CHECK_SLOT(index, table, name) static_assert((index) * sizeof(void*) == offsetof(table, name))
 CHECK_SLOT(java::get_env.index, JNIInvokeInterface_, GetEnv);
+CHECK_SLOT(java::get_thread_info.index, jvmtiInterface_1_, GetThreadInfo);
 CHECK_SLOT(java::deallocate.index, jvmtiInterface_1_, Deallocate);
 CHECK_SLOT(java::get_class_signature.index, jvmtiInterface_1_, GetClassSignature);
 CHECK_SLOT(java::get_source_file_name.index, jvmtiInterface_1_, GetSourceFileName);
@@ -22,6 +23,7 @@ CHECK_SLOT(java::set_event_callbacks.index, jvmtiInterface_1_, SetEventCallbacks
 CHECK_SLOT(java::add_capabilities.index, jvmtiInterface_1_, AddCapabilities);
 CHECK_SLOT(java::set_event_notification_mode_index, jvmtiInterface_1_, SetEventNotificationMode);
 static_assert(offsetof(java::Callbacks, vm_death) == offsetof(jvmtiEventCallbacks, VMDeath));
+static_assert(sizeof(java::ThreadInfo) == sizeof(jvmtiThreadInfo));
 static_assert(sizeof(java::Frame) == sizeof(jvmtiFrameInfo));
 static_assert(sizeof(java::LineEntry) == sizeof(jvmtiLineNumberEntry));
 static_assert(sizeof(java::Capabilities) == sizeof(jvmtiCapabilities));

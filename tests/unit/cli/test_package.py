@@ -43,6 +43,8 @@ def test_the_cmake_package_wraps_tests(cudawatch, execute, make_journals, scratc
     passing = dict.fromkeys(["clean", "words", "empty", "cuda"], "Passed")
     assert outcomes == passing | {"buggy": "Failed", "over/budget": "Failed"}
     assert "budget" in (scratch / "build/cudawatch-report/over_budget/report.txt").read_text()
+    assert (tree / "include/cudawatch.h").is_file()
+    assert '--scope" "over/budget' in (scratch / "build/CTestTestfile.cmake").read_text()
     under_a_run = ["--", "ctest", "--test-dir", "build", "-R", "cuda"]
     cudawatch("run", *under_a_run)
     assert "budget" in cudawatch("run", "--max-peak", 1, *under_a_run, status=1).stderr

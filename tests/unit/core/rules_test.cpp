@@ -285,7 +285,7 @@ std::string sample_value(const OptionSpec& spec) {
 }
 
 TEST(Rerun, RepeatsEveryOptionThatChangesTheRun) {
-  const std::set<std::string_view> left_out{"output", "log-level", "error-exitcode", "rerun", "blame"};
+  const std::set<std::string_view> left_out{"output", "log-level", "scope", "error-exitcode", "rerun", "blame"};
   for (const OptionSpec& spec : option_specs()) {
     const std::string value = sample_value(spec);
     ASSERT_NE(value, "") << "add a sample value for " << spec.name;

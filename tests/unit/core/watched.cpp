@@ -58,6 +58,7 @@ Launch Watched::launch_of(const char* symbol, const std::vector<uint64_t>& words
   return {&kernels.add(context, description),
           {{1, 1, 1}, {1, 1, 1}},
           stack,
+          ScopeId::none,
           {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint64_t)}};
 }
 
