@@ -29,4 +29,7 @@ int check_command(const Request& request);
 int top_command(const Request& request);
 int at_exit_command(const Request& request);
 
+// The arguments are a journal, and the number of its last finding before the test.
+int at_test_command(const Request& request);
+
 }  // namespace cudawatch

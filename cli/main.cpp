@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/environment.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
 #include "core/text.h"
@@ -202,6 +203,13 @@ int execute_at_exit(const Words& words) {
   return at_exit_command(request);
 }
 
+int execute_at_test(const Words& words) {
+  if (words.size() != 2) throw OptionError("at-test is run by the pytest plugin, with a journal and a number");
+  Request request{.options = gate_of_the_run(), .arguments = words};
+  tighten_for_baseline(request.options, request.options.given.contains("fail-on"));
+  return at_test_command(request);
+}
+
 std::string usage() {
   std::string out = "cudawatch names the bad launch, the full device and the first CUDA kernel that failed.\n\n";
   out += "Usage: cudawatch COMMAND [OPTIONS] ...\n\nCommands:\n";
@@ -215,6 +223,7 @@ int dispatch(const std::string& name, const Words& words) {
   try {
     if (command != commands.end()) return execute(*command, words);
     if (name == "at-exit") return execute_at_exit(words);
+    if (name == "at-test") return execute_at_test(words);
     if (name == "--version") {
       std::cout << "cudawatch " CUDAWATCH_VERSION "\n";
     } else if (name == "--help" || name == "-h" || name == "help") {

@@ -28,6 +28,8 @@ target_link_libraries(host_probe PRIVATE cudawatch_parts)
 include(pythons.cmake)
 include(jvms.cmake)
 
+add_host_test(pytest_plugin COMMAND ${host_pytest} test_pytest_plugin.py)
+
 add_subdirectory(matlab)
 add_host_test(matlab COMMAND ${host_pytest} test_matlab.py)
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import EXAMPLES, TESTS, place, places
+from harness import EXAMPLES, PACKAGE, TESTS, place, places
 
 PYTHON = os.environ.get("HOSTS_PYTHON", sys.executable)
 PROGRAM = TESTS / "hosts/python/program.py"
@@ -101,3 +101,31 @@ def test_an_unknown_version_falls_back_to_native_frames_and_says_so(watch):
     assert finding["stack"]
     assert EXAMPLE.name not in dict(places(finding["stack"]))
     assert "stacks show native frames only" in outcome.stderr
+
+
+def test_a_threads_name_and_the_modules_scopes(watch, execute):
+    variables = {"PYTHONPATH": PACKAGE}
+    outcome = watch([PYTHON, PROGRAM, "scopes"], variables=variables)
+    is_named = KNOWN and subprocess.call([PYTHON, "-c", "import sys; sys.exit('t' in sys.abiflags)"]) == 0
+    assert {finding["rule"]: finding["scope"] for finding in outcome.alarms} == {
+        "launch-grid": "thread a loader with a long name > step 1" if is_named else "step 1",
+        "launch-block": "thread wörker" if is_named else "",
+        "invalid-free": "",
+    }
+    assert outcome.stdout == "3 1\n"
+    assert execute([PYTHON, PROGRAM, "scopes"], variables, status=0).stdout == "0 0\n"
+
+
+@known_version
+@pytest.mark.parametrize("steps", [1, 3])
+def test_autograds_threads_borrow_the_scope_that_called_backward(watch, steps):
+    (finding,) = watch([PYTHON, PROGRAM, "backward"], variables={"PYTHONPATH": PACKAGE, "STEPS": steps}).alarms
+    assert finding["scope"] == f"step {steps - 1} > node"
+
+
+@known_version
+def test_growth_has_the_scope_in_which_it_last_grew(watch):
+    code = "import cudawatch, torch\nwith cudawatch.scope('loop'): kept = [torch.Tensor() for _ in range(100)]"
+    variables = {"PYTHONPATH": f"{PACKAGE}:{PROGRAM.parent / 'site-packages'}"}
+    (finding,) = watch([PYTHON, "-c", code], variables=variables).findings("growth")
+    assert finding["scope"] == "loop"

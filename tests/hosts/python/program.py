@@ -1,6 +1,7 @@
 """Calls the driver through ctypes, which releases the GIL. The argument names the case."""
 
 import ctypes
+import os
 import sys
 import threading
 
@@ -45,6 +46,51 @@ def leak():
         allocate()  # never freed
 
     worker = threading.Thread(target=größe)
+    worker.start()
+    worker.join()
+
+
+def scopes():
+    """Each finding comes from a thread whose attributes are stored in another way."""
+    import cudawatch
+
+    def bad_grid():
+        cuda.cuCtxSetCurrent(context)
+        with cudawatch.scope("step 1"):
+            cuda.cuLaunchKernel(kernel, 1, 70_000, 1, 32, 1, 1, 0, None, None, None)
+
+    class Worker(threading.Thread):
+        def __init__(self):
+            self.label = "not its name"
+            super().__init__(name="wörker")
+            vars(self).update({f"extra{number}": number for number in range(50)})
+
+        def run(self):
+            cuda.cuCtxSetCurrent(context)
+            cuda.cuLaunchKernel(kernel, 1, 1, 1, 2000, 1, 1, 0, None, None, None)
+
+    for thread in (threading.Thread(target=bad_grid, name="a loader with a long name"), Worker()):
+        thread.start()
+        thread.join()
+    cuda.cuMemFree_v2(ctypes.c_uint64(8))
+    print(cudawatch.count_findings(), cudawatch.count_findings("launch-grid"))
+
+
+def backward():
+    """As PyTorch does it: the caller launches from inside backward(), and then waits for a thread with that name."""
+    import cudawatch
+
+    def run_on_autograd_thread():
+        ctypes.CDLL(None).prctl(15, b"pt_autograd_0")  # PR_SET_NAME
+        cuda.cuCtxSetCurrent(context)
+        with cudawatch.scope("node"):
+            cuda.cuLaunchKernel(kernel, 1, 70_000, 1, 32, 1, 1, 0, None, None, None)
+
+    exec(compile("def backward(): launch()", "/lib/torch/autograd/__init__.py", "exec"), names := {"launch": launch})
+    for step in range(int(os.environ["STEPS"])):
+        with cudawatch.scope(f"step {step}"):
+            names["backward"]()
+    worker = threading.Thread(target=run_on_autograd_thread)
     worker.start()
     worker.join()
 
