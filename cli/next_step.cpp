@@ -28,6 +28,7 @@ std::string deep_check_to_try(const ChildResult& child, const Report& report, co
   std::vector<std::string> checks;
   if (options.guard == Guard::off) checks.emplace_back("--guard after for a buffer overrun");
   if (!options.check_nan || !options.poison) checks.emplace_back("--poison --check-nan for a NaN or unset memory");
+  if (!options.check_races) checks.emplace_back("--check-races for a missing wait between streams");
   if (checks.empty()) checks.emplace_back("compute-sanitizer for shared memory and races inside a kernel");
   const bool died_on_the_host = !rules::fault_signal_name(child.status - 128).empty();
   return text("no CUDA error explains the failure{}; if a kernel's results may be wrong, try {}",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 #include <utility>
 
 #include "core/text.h"
@@ -60,6 +62,16 @@ bool is_integer(std::string_view type) {
 }  // namespace
 
 ElementFormat format_of(Element element) { return formats[static_cast<size_t>(element)]; }
+
+double value_of(uint64_t bits, Element element) {
+  if (element == Element::f64) return std::bit_cast<double>(bits);
+  if (element != Element::f16)
+    return std::bit_cast<float>(static_cast<uint32_t>(element == Element::bf16 ? bits << 16 : bits));
+  const int exponent = static_cast<int>(bits >> 10 & 31), fraction = static_cast<int>(bits & 1023);
+  double magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
+  if (exponent == 31) magnitude = fraction == 0 ? HUGE_VAL : std::nan("");
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
 
 std::optional<Element> element_named(std::string_view name) {
   for (size_t i = 0; i < formats.size(); ++i) {

@@ -6,7 +6,7 @@
 namespace cudawatch {
 
 // What a kernel argument points to, as far as NaN checks care.
-enum class Element { other, f16, bf16, f32, f64 };
+enum class Element : uint8_t { other, f16, bf16, f32, f64 };
 
 struct ElementFormat {
   std::string_view name;
@@ -15,6 +15,9 @@ struct ElementFormat {
 };
 
 ElementFormat format_of(Element element);
+
+// `bits` are those of one element of a floating-point type.
+double value_of(uint64_t bits, Element element);
 
 // Takes "f32", "float", or "-" for anything that is not floating point.
 std::optional<Element> element_named(std::string_view name);

@@ -69,6 +69,10 @@ std::string short_name(std::string_view tagged) {
   return clipped(brief, 160);
 }
 
+bool is_nccl_kernel(std::string_view symbol) {
+  return contains(symbol, "ncclDevKernel") || contains(symbol, "ncclKernel") || contains(symbol, "ncclSymk");
+}
+
 std::string shape_text(const LaunchShape& shape) {
   const auto triple = [](const Dim3& d) { return text("({},{},{})", d.x, d.y, d.z); };
   std::string line = text("<<<{}, {}", triple(shape.grid), triple(shape.block));

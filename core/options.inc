@@ -32,13 +32,15 @@ OPTION(uint64_t, guard_align, "guard-align", "N", "16", watch,
 OPTION(bool, poison, "poison", "", "off", watch,
        "Fill new device memory with a NaN pattern", parse_switch(value))
 OPTION(bool, check_nan, "check-nan", "", "off", watch,
-       "Name the first kernel that produces a NaN or an infinity", parse_switch(value))
+       "Name the first kernel or PyTorch op that produces a NaN or an infinity", parse_switch(value))
 OPTION(std::vector<std::string>, nan_kernels, "nan-kernels", "LIST", "", watch,
        "Check only kernels whose name holds one of these; * matches anything, and !NAME leaves kernels out",
        parse_list(value))
 OPTION(ElementTypes, nan_types, "nan-types", "KERNEL=TYPE,...", "", watch,
        "Element types of an extern \"C\" kernel's arguments (f16, bf16, f32, f64 or -), with ; between kernels",
        parse_element_types(value))
+OPTION(bool, check_races, "check-races", "", "off", watch,
+       "Find uses of the same memory, on two streams or by the host, that no wait orders", parse_switch(value))
 OPTION(bool, rerun, "rerun", "", "off", output,
        "If a stronger check can settle a finding, run the program again with it, at most twice", parse_switch(value))
 OPTION(FailOn, fail_on, "fail-on", "LIST", "error", judge,

@@ -17,6 +17,7 @@ enum class Severity : uint32_t { note, warning, error };
   X(launch_no_image, "launch-no-image", error, "A kernel was not compiled for this device")                      \
   X(kernel_fault, "kernel-fault", error, "A kernel faulted and killed its context")                              \
   X(non_finite, "non-finite", error, "A kernel produced a NaN or an infinity")                                   \
+  X(stream_race, "stream-race", error, "Two uses of the same bytes, one a write, that nothing orders")           \
   X(out_of_memory, "out-of-memory", error, "An allocation failed")                                               \
   X(size_overflow, "size-overflow", error, "An allocation's size is negative or has wrapped")                    \
   X(invalid_free, "invalid-free", error, "A free of something that is not a live allocation of that kind")       \

@@ -44,6 +44,10 @@ namespace cudawatch::topics {
   X(nan_signature, "nan signature")                   \
   X(nan_stopped, "nan stopped")                       \
   X(nan_types, "nan types")                           \
+  X(nan_ops, "nan ops")                               \
+  X(races, "races")                                   \
+  X(torch_ops, "torch ops")                           \
+  X(check_races_off, "--check-races")                 \
   X(poison_managed, "poison managed")                 \
   X(check_nan_off, "--check-nan")                     \
   X(guard_off, "--guard")                             \

@@ -5,16 +5,18 @@ add_library(cudawatch_parts STATIC ${part_sources})
 build_by_folder(cudawatch_parts ${part_sources})
 target_link_libraries(cudawatch_parts PUBLIC cudawatch_cupti cudawatch_core cuda_headers ${CMAKE_DL_LIBS})
 
-# The scripts that run inside a Python program as it exits.
-foreach(name keepers uncaught)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS checks/python_exit/${name}.py)
-  file(READ checks/python_exit/${name}.py ${name})
+# The scripts that run inside a Python program.
+foreach(script python_exit/keepers python_exit/uncaught nan/layer_names)
+  cmake_path(GET script FILENAME name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS checks/${script}.py)
+  file(READ checks/${script}.py ${name})
 endforeach()
 file(CONFIGURE OUTPUT generated/python_scripts.h @ONLY CONTENT [[
 #pragma once
 namespace cudawatch::scripts {
 constexpr const char* keepers = R"python(@keepers@)python";
 constexpr const char* uncaught = R"python(@uncaught@)python";
+constexpr const char* layer_names = R"python(@layer_names@)python";
 }
 ]])
 target_include_directories(cudawatch_parts SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -112,7 +112,7 @@ class Outcome:
 
     def deep_gaps(self):
         """The coverage notes of the deep checks, by topic."""
-        is_deep = re.compile(r"guard |nan |poison |deep |dump|--|the checking of canaries").match
+        is_deep = re.compile(r"guard |nan |poison |races|torch ops|deep |dump|--|the checking of canaries").match
         return {note["topic"]: note for note in self.findings("coverage") if is_deep(note["topic"])}
 
     def number_after(self, label):

@@ -41,16 +41,6 @@ constexpr Pointee pointees[] = {
     {"double2", 16},
 };
 
-uint32_t pointee_bytes(std::string_view type) {
-  type.remove_suffix(1);
-  for (std::string_view qualifier : {" volatile", " const"}) {
-    if (type.ends_with(qualifier)) type.remove_suffix(qualifier.size());
-  }
-  if (type.ends_with('*')) return sizeof(void*);
-  const auto* known = std::find_if(std::begin(pointees), std::end(pointees), [&](auto& p) { return p.name == type; });
-  return known != std::end(pointees) ? known->bytes : 0;
-}
-
 template <class T>
 T as(std::string_view bytes) {
   T value{};
@@ -90,6 +80,16 @@ Argument::Points locate(Argument& argument, uint64_t frees, uint64_t tensor_cloc
 }
 
 }  // namespace
+
+uint32_t pointee_bytes(std::string_view type) {
+  type.remove_suffix(1);
+  for (std::string_view qualifier : {" volatile", " const"}) {
+    if (type.ends_with(qualifier)) type.remove_suffix(qualifier.size());
+  }
+  if (type.ends_with('*')) return sizeof(void*);
+  const auto* known = std::find_if(std::begin(pointees), std::end(pointees), [&](auto& p) { return p.name == type; });
+  return known != std::end(pointees) ? known->bytes : 0;
+}
 
 std::vector<Argument> inspect_arguments(const Launch& launch, uint64_t frees, const Memory& memory,
                                         const IsHostMemory& is_host_memory) {

@@ -29,6 +29,9 @@ struct Argument {
 // Whether an address is ordinary memory of the process.
 using IsHostMemory = std::function<bool(uint64_t)>;
 
+// Of what a type such as "float const*" points to; 0 if that is not known.
+uint32_t pointee_bytes(std::string_view type);
+
 // `frees` is Memory::frees() at the launch: a buffer freed since then was live for the kernel.
 std::vector<Argument> inspect_arguments(const Launch& launch, uint64_t frees, const Memory& memory,
                                         const IsHostMemory& is_host_memory);

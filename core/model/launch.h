@@ -69,6 +69,8 @@ struct Graph {
   std::vector<MemoryNode> memory_nodes;           // each after those that it needs
   std::vector<Tally> tallies;                     // what one replay adds to the counts
   bool has_unseen_kernels = false;                // inside conditional nodes
+  bool has_outside_order = false;                 // a node waits for, or releases, something outside the graph
+  std::vector<uint64_t> own_kernels;              // the first word of the arguments of each that a check captured
   std::shared_ptr<const GraphProgress> progress;  // null if it has no marks
   std::string_view unmarked_because;              // empty if it needs none, or none were asked for
   mutable uint64_t replays = 0;

@@ -111,7 +111,12 @@ void StreamLog::mark_late(uint64_t sequence) {
 
 OrderedPoint StreamLog::end() const {
   const std::lock_guard lock(mutex_);
-  return {{id, last()}, clock_};
+  return {{id, last(), steps_}, clock_};
+}
+
+OrderedPoint StreamLog::take_step() {
+  const std::lock_guard lock(mutex_);
+  return {{id, last(), ++steps_}, clock_};
 }
 
 void StreamLog::wait_for(const OrderedPoint& awaited) {

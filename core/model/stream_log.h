@@ -51,6 +51,9 @@ class StreamLog {
   OrderedPoint end() const;
   void wait_for(const OrderedPoint& awaited);
 
+  // For --check-races, which orders whatever uses memory. Returns the point just after it.
+  OrderedPoint take_step();
+
   // For a new stream that takes over this log: what came before has finished, and orders nothing.
   void start_afresh();
   void finish_up_to(uint64_t sequence);
@@ -93,6 +96,7 @@ class StreamLog {
   uint64_t known_finished_ = 0;
   uint64_t graphs_dropped_ = 0;
   VectorClock::Ref clock_;
+  uint64_t steps_ = 0;
 };
 
 }  // namespace cudawatch

@@ -31,7 +31,8 @@ uint64_t identity_of(const Launch& launch) {
 }  // namespace
 
 bool BusyStream::awaits_event_of(const BusyStream& other) const {
-  return stream != other.stream && VectorClock::reach(first().clock, other.stream->id) >= other.pending.first_sequence;
+  return stream != other.stream &&
+         VectorClock::reach(first().clock, other.stream->id).sequence >= other.pending.first_sequence;
 }
 
 bool BusyStream::implicitly_follows(const BusyStream& other) const {

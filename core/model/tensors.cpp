@@ -83,7 +83,9 @@ void Tensors::add(Context& context, const NewTensor& tensor) {
   if (!tensor.is_guessed) context.record->followed_pools |= uint64_t{1} << static_cast<size_t>(tensor.pool);
   change_total(site, tensor.bytes, 0);
   clock_.store(clock() + 1, std::memory_order_relaxed);
-  live_.emplace(tensor.address, Tensor{tensor.address, tensor.bytes, clock(), UINT64_MAX, site.id, tensor.in_capture});
+  const Tensor made{tensor.address, tensor.bytes, clock(), UINT64_MAX, site.id, tensor.in_capture};
+  Tensor& kept = live_.emplace(tensor.address, made).first->second;
+  if (is_ordered_) ordered_.emplace(tensor.address, &kept);
 }
 
 Tensors::Live::iterator Tensors::remove(Live::iterator tensor, StackId stack) {
@@ -103,6 +105,7 @@ Tensors::Live::iterator Tensors::remove(Live::iterator tensor, StackId stack) {
     watched_.erase(watched);
     ++watched_frees_;
   }
+  if (is_ordered_) ordered_.erase(freed.address);
   return live_.erase(tensor);
 }
 
@@ -153,6 +156,32 @@ std::optional<Buffer> Tensors::at(uint64_t pointer, uint64_t clock) const {
   if (const auto found = std::ranges::find_if(freed_, holds); found != freed_.end()) return buffer_of_locked(*found);
   const auto found = std::ranges::find_if(live_, holds, &Live::value_type::second);
   return found != live_.end() ? std::optional(buffer_of_locked(found->second)) : std::nullopt;
+}
+
+Tensors::Tensor* Tensors::find_holding(uint64_t pointer) const {
+  const auto after = ordered_.upper_bound(pointer);
+  Tensor* tensor = after != ordered_.begin() ? std::prev(after)->second : nullptr;
+  return tensor != nullptr && pointer - tensor->address < tensor->bytes ? tensor : nullptr;
+}
+
+std::optional<Tensors::Tensor> Tensors::holding(uint64_t pointer) const {
+  const std::lock_guard lock(mutex_);
+  const Tensor* tensor = find_holding(pointer);
+  return tensor != nullptr ? std::optional(*tensor) : std::nullopt;
+}
+
+void Tensors::describe(uint64_t address, uint64_t bytes, Element element, bool is_unset) {
+  const std::lock_guard lock(mutex_);
+  const auto found = live_.find(address);
+  if (found == live_.end()) return;
+  found->second.spare_bytes = found->second.bytes - std::min(bytes, found->second.bytes);
+  found->second.element = element;
+  found->second.is_unset = is_unset;
+}
+
+void Tensors::note_write(uint64_t pointer) {
+  const std::lock_guard lock(mutex_);
+  if (Tensor* tensor = find_holding(pointer)) tensor->is_unset = false;
 }
 
 std::vector<Tensors::Tensor> Tensors::all_at(uint64_t clock) const {

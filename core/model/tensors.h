@@ -1,10 +1,12 @@
 #pragma once
 #include <atomic>
+#include <map>
 #include <memory>
 #include <memory_resource>
 #include <optional>
 #include <unordered_map>
 
+#include "core/element.h"
 #include "core/model/buffer.h"
 #include "core/model/memory_meter.h"
 #include "core/model/scope_table.h"
@@ -42,6 +44,10 @@ class Tensors {
     uint64_t died = UINT64_MAX;
     SiteId site = SiteId::none;
     bool in_capture = false;
+    // Only the deep checks learn these.
+    std::optional<Element> element;
+    bool is_unset = false;     // nothing has written it
+    uint32_t spare_bytes = 0;  // that the pool added
   };
   struct Holder {
     SiteRecord site;
@@ -69,6 +75,14 @@ class Tensors {
   // The tensor that held `pointer` then. Only the latest freed ones are remembered.
   std::optional<Buffer> at(uint64_t pointer, uint64_t clock) const;
 
+  // The live one. It finds none unless keep_order() came before the first tensor.
+  std::optional<Tensor> holding(uint64_t pointer) const;
+  void keep_order() { is_ordered_ = true; }
+
+  // These do nothing where there is none. The first must be given its start.
+  void describe(uint64_t address, uint64_t bytes, Element element, bool is_unset);
+  void note_write(uint64_t pointer);
+
   // By address.
   std::vector<Tensor> all_at(uint64_t clock) const;
 
@@ -84,6 +98,7 @@ class Tensors {
  private:
   using Live = std::pmr::unordered_map<uint64_t, Tensor>;
 
+  Tensor* find_holding(uint64_t pointer) const;
   Site site_of(Context& context, const NewTensor& tensor);
   void change_total(const Site& site, uint64_t added, uint64_t removed);
   Live::iterator remove(Live::iterator tensor, StackId stack);
@@ -104,6 +119,8 @@ class Tensors {
 
   std::pmr::unsynchronized_pool_resource nodes_;
   Live live_{&nodes_};
+  bool is_ordered_ = false;
+  std::pmr::map<uint64_t, Tensor*> ordered_{&nodes_};
   std::vector<Tensor> freed_;  // a ring
   uint64_t frees_ = 0;
 

@@ -9,6 +9,9 @@ namespace cudawatch {
 struct StreamPoint {
   uint64_t stream = 0;  // StreamLog::id
   uint64_t sequence = 0;
+  uint64_t step = 0;  // finer, since it counts copies and frees too; see StreamLog::take_step()
+
+  bool is_past(const StreamPoint& other) const { return sequence > other.sequence || step > other.step; }
 };
 
 // For each other stream, how much of it something is ordered after. It never changes, so that every submission between
@@ -20,7 +23,9 @@ class VectorClock {
   // What is ordered after `clock`, `other` and `point`. It is `clock` itself if the others add nothing.
   static Ref join(const Ref& clock, const Ref& other, StreamPoint point);
 
-  static uint64_t reach(const Ref& clock, uint64_t stream);
+  static StreamPoint reach(const Ref& clock, uint64_t stream);
+
+  const std::vector<StreamPoint>& points() const { return points_; }
 
  private:
   std::vector<StreamPoint> points_;  // by stream
@@ -30,6 +35,10 @@ class VectorClock {
 struct OrderedPoint {
   StreamPoint point;
   VectorClock::Ref clock;
+
+  bool follows(const StreamPoint& other) const {
+    return other.step <= (other.stream == point.stream ? point : VectorClock::reach(clock, other.stream)).step;
+  }
 };
 
 }  // namespace cudawatch

@@ -13,11 +13,7 @@ using Stage = Hang::Stage;
 
 constexpr size_t most_listed = 4;
 
-bool is_nccls(const Launch& launch) {
-  return launch.kernel != nullptr &&
-         (contains(launch.kernel->symbol, "ncclDevKernel") || contains(launch.kernel->symbol, "ncclKernel") ||
-          contains(launch.kernel->symbol, "ncclSymk"));
-}
+bool is_nccls(const Launch& launch) { return launch.kernel != nullptr && is_nccl_kernel(launch.kernel->symbol); }
 
 std::string work_text(const Launch& launch) {
   return short_name(signature_of(std::string(launch.kernel->symbol)).name);

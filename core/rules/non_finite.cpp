@@ -15,9 +15,10 @@ std::string_view what_was_added(const NonFinite& found) {
 
 Finding non_finite(const Launch& launch, const NonFinite& found) {
   Finding finding = about_launch(Rule::non_finite, launch);
-  finding.message =
-      text("{} wrote {} in its launch number {}, to element {} of argument {}", short_name(finding.kernel),
-           what_was_added(found), found.launch_number, found.element, found.argument.number);
+  const bool may_pass_on = found.earlier_nan && found.new_infinities == 0;
+  finding.message = text("{} {} in its launch number {}, to element {} of argument {}", short_name(finding.kernel),
+                         may_pass_on ? "was given a NaN, and passed one on" : text("wrote {}", what_was_added(found)),
+                         found.launch_number, found.element, found.argument.number);
   finding.notes.push_back(text("that launch added {} and {} to this {} buffer", count_text(found.new_nans, "NaN"),
                                count_text(found.new_infinities, "infinity", "infinities"), found.element_type));
   finding.details.update({{"launch_number", found.launch_number},

@@ -62,6 +62,16 @@ Finding about_launch(Rule rule, const Launch& launch) {
   return finding;
 }
 
+Finding about_work(Rule rule, std::string_view name, const Launch& launch) {
+  if (name.empty()) return about_launch(rule, launch);
+  Finding finding = make_finding(rule, {});
+  finding.stack = launch.stack;
+  finding.stack_label = "called";
+  finding.scope_id = launch.scope;
+  if (launch.kernel != nullptr) finding.context = launch.kernel->context->id;
+  return finding;
+}
+
 Finding about_call(Rule rule, const FailedCall& call, std::string message, std::string hint) {
   Finding finding = make_finding(rule, std::move(message), std::move(hint));
   finding.stack = call.stack;

@@ -12,6 +12,10 @@ namespace cudawatch::rules {
 Finding about_launch(Rule rule, std::string_view symbol, const LaunchShape& shape, StackId stack);
 Finding about_launch(Rule rule, const Launch& launch);
 
+// The same, unless the work has a name of its own, as an op or a copy has. Which kernel an op picks depends on sizes
+// and versions, so it is no part of the finding's identity.
+Finding about_work(Rule rule, std::string_view name, const Launch& launch);
+
 // A finding about a failed call, with its stack and the call's name and error filled in.
 Finding about_call(Rule rule, const FailedCall& call, std::string message, std::string hint = {});
 

@@ -33,7 +33,11 @@ event::Range range_of(const Side& side, const Box& box) {
           1,
           said_by(side.type),
           side.pitch,
-          box.height > 1 || box.depth > 1 ? box.width : 0};
+          box.height > 1 || box.depth > 1 ? box.width : 0,
+          scaled(scaled(side.z, side.rows_in_slice, side.y), side.pitch, side.x),
+          box.height,
+          box.depth,
+          scaled(side.rows_in_slice, side.pitch, 0)};
 }
 
 template <class Described>
@@ -92,7 +96,7 @@ event::Copy fill(CUstream stream, uint64_t destination, uint32_t element_bytes, 
                  uint64_t pitch) {
   const uint64_t bytes = width == 0 || height == 0 ? 0 : scaled(height - 1, pitch, scaled(width, element_bytes, 0));
   const uint64_t row_bytes = height > 1 ? scaled(width, element_bytes, 0) : 0;
-  return {{}, {destination, bytes, element_bytes, Space::any, pitch, row_bytes}, {}, stream, Blocks::no};
+  return {{}, {destination, bytes, element_bytes, Space::any, pitch, row_bytes, 0, height}, {}, stream, Blocks::no};
 }
 
 }  // namespace cudawatch::decode

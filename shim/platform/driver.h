@@ -45,9 +45,11 @@
   X(cuLogsRegisterCallback)                      \
   X(cuMemAddressFree)                            \
   X(cuMemAddressReserve)                         \
+  X(cuMemAllocFromPoolAsync)                     \
   X(cuMemAlloc_v2)                               \
   X(cuMemCreate)                                 \
   X(cuMemExportToShareableHandle)                \
+  X(cuMemFreeAsync)                              \
   X(cuMemFree_v2)                                \
   X(cuMemGetAllocationGranularity)               \
   X(cuMemGetInfo_v2)                             \
@@ -56,10 +58,14 @@
   X(cuMemHostUnregister)                         \
   X(cuMemImportFromShareableHandle)              \
   X(cuMemMap)                                    \
+  X(cuMemPoolCreate)                             \
+  X(cuMemPoolDestroy)                            \
   X(cuMemPoolGetAttribute)                       \
+  X(cuMemPoolSetAttribute)                       \
   X(cuMemRelease)                                \
   X(cuMemSetAccess)                              \
   X(cuMemUnmap)                                  \
+  X(cuMemcpyDtoDAsync_v2)                        \
   X(cuMemcpyDtoHAsync_v2)                        \
   X(cuMemsetD16Async)                            \
   X(cuMemsetD8Async)                             \

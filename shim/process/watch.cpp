@@ -29,13 +29,16 @@ Watch::Watch(Options chosen, ProcessInfo identity)
                },
                [this](const event::ContextClosing& closing) { tell(closing); },
                [this](const event::ContextClosed& closed) { tell(closed); }}),
+      ops(make_if<Ops>(options.check_nan || options.check_races, model)),
       memory_limit_(make_if<MemoryLimit>(options.memory_limit.has_value(), options.memory_limit.value_or(0),
                                          options.guard, model.memory, tracker.pools)),
-      probing_(make_if<Probing>(options.guard != Guard::off || options.check_nan, tracker,
-                                rules::Rerun{options, process.command})),
+      probing_(make_if<Probing>(options.guard != Guard::off || ops, tracker, rules::Rerun{options, process.command})),
       guards_(options.guard != Guard::off ? std::make_unique<Guards>(*probing_) : nullptr),
       api_emulation_(guards_ ? std::make_unique<ApiEmulation>(*guards_, model.memory) : nullptr),
       nan_check_(options.check_nan ? std::make_unique<NanCheck>(*probing_) : nullptr),
+      op_nan_check_(options.check_nan ? std::make_unique<OpNanCheck>(*probing_, *ops, tracker.graphs, name_layers)
+                                      : nullptr),
+      race_check_(options.check_races ? std::make_unique<RaceCheck>(*probing_) : nullptr),
       poison_(make_if<Poison>(options.poison, model)) {
   const auto scope_of_caller = [this] {
     Thread* thread = Thread::existing();
@@ -58,6 +61,15 @@ void Watch::look_as_python_exits() {
   } catch (const std::exception& failure) {
     give_up(failure);
   }
+}
+
+int Watch::name_layers(void*) {
+  try {
+    if (Watch* watch = current_watch()) watch->op_nan_check_->names.look();
+  } catch (const std::exception& failure) {
+    give_up(failure);
+  }
+  return 0;
 }
 
 void Watch::take_last_look() {

@@ -12,10 +12,12 @@
 #include "shim/checks/invalid_frees.h"
 #include "shim/checks/launch_errors.h"
 #include "shim/checks/nan/nan_check.h"
+#include "shim/checks/nan/op_nan_check.h"
 #include "shim/checks/no_context.h"
 #include "shim/checks/out_of_memory.h"
 #include "shim/checks/poison.h"
 #include "shim/checks/python_exit/python_exit.h"
+#include "shim/checks/races/race_check.h"
 #include "shim/checks/unfollowed_calls.h"
 #include "shim/process/watchdog.h"
 #include "shim/track/dispatch.h"
@@ -73,9 +75,11 @@ class Watch {
   Dumps dumps{model.findings, tracker.registry, faults};
   HostThreads host_threads{model.journal};
   Hangs hangs{model, tracker.stacks, host_threads, options, tracker.streams.launches_block()};
+  std::unique_ptr<Ops> ops;
 
  private:
   static void look_as_python_exits();
+  static int name_layers(void*);
 
   // Outermost first; see track/dispatch.h. So a part's before() sees what those above it have added to the event, and
   // its after() what those below it have.
@@ -86,10 +90,10 @@ class Watch {
         poison_, api_errors_, no_context_, capture_conflicts_, out_of_memory_, capacity_, fragmentation_,
         invalid_frees_, copy_arguments_, retries_, launch_errors_, unfollowed_calls_,
         // These describe a launch, and hold its stream while the rest see it.
-        tracker.launches, tracker.graphs, tracker.kernels, faults, use_after_free_, copy_bounds_,
+        tracker.launches, ops, tracker.graphs, tracker.kernels, faults, use_after_free_, copy_bounds_,
         // A free leaves the model before the options act on it, and an allocation enters it after.
-        tracker.pools, tracker.pool_contents, tracker.allocations, tracker.own_pools, nan_check_, memory_limit_,
-        guards_, api_emulation_, probing_,
+        tracker.pools, tracker.pool_contents, tracker.allocations, tracker.own_pools, race_check_, op_nan_check_,
+        nan_check_, memory_limit_, guards_, api_emulation_, probing_,
         // Nothing comes between a launch and its mark.
         marks_, graph_marks_, tracker.streams, tracker.captures, tracker.contexts);
   }
@@ -115,6 +119,8 @@ class Watch {
   std::unique_ptr<Guards> guards_;
   std::unique_ptr<ApiEmulation> api_emulation_;
   std::unique_ptr<NanCheck> nan_check_;
+  std::unique_ptr<OpNanCheck> op_nan_check_;
+  std::unique_ptr<RaceCheck> race_check_;
   std::unique_ptr<Poison> poison_;
 
   UseAfterFree use_after_free_{model, guards_.get()};

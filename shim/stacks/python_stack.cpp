@@ -123,6 +123,24 @@ uint64_t python_key(uint64_t* layer) noexcept {
   return key;
 }
 
+const void* python_frame() noexcept {
+  const PythonRuntime* python = python_runtime();
+  return python ? top_of_stack(*python).frame : nullptr;
+}
+
+uint64_t innermost_layer() noexcept {
+  const PythonRuntime* python = python_runtime();
+  if (!python) return 0;
+  Object frame = top_of_stack(*python).frame;
+  for (int depth = 0; frame && depth < max_frames; ++depth) {
+    const Position at = position_of(*python, frame);
+    if (at.code && name_hash_of(*python, at.code) == layer_method_hash.load(std::memory_order_relaxed))
+      return field<uintptr_t>(frame, python->layout.frame.locals) & ~tag_bits;
+    frame = field<Object>(frame, python->layout.frame.previous);
+  }
+  return 0;
+}
+
 std::vector<PythonGroup> python_groups() {
   const PythonRuntime* python = python_runtime();
   if (!python) return {};

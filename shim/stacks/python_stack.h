@@ -21,4 +21,10 @@ std::vector<PythonGroup> python_groups();
 // The threading.Thread that is running; null if there is none.
 Object python_thread_object();
 
+// Tells whether Python has been entered since an earlier call on this thread. Null if there is no frame.
+const void* python_frame() noexcept;
+
+// The address of the innermost of PyTorch's layers that is running, or 0.
+uint64_t innermost_layer() noexcept;
+
 }  // namespace cudawatch::hosts

@@ -13,6 +13,7 @@
 namespace cudawatch {
 
 struct LiveContext;
+struct Op;
 struct StreamRef;
 
 namespace event {
@@ -297,6 +298,9 @@ struct Range {
   Space said = Space::any;
   uint64_t pitch = 0;
   uint64_t row_bytes = 0;  // 0 where the pitch does not matter
+  uint64_t first = 0;      // how far from `pointer` its first byte is
+  uint64_t rows = 1;       // in each slice
+  uint64_t slices = 1, slice_pitch = 0;
 };
 
 // A memset is one without a source.
@@ -305,6 +309,7 @@ struct Copy : Synchronize {
   Range source;
   CUstream stream;
   Blocks blocks;
+  const Op* op = nullptr;
 };
 
 // One that the runtime refused, as its own arguments describe it. A side without a range is an array or a symbol.
@@ -322,7 +327,15 @@ struct CopyBatch {
 // ---- Launches ----
 
 // A kernel or a graph, put in a stream.
-struct Submit : Enqueue {};
+struct Submit : Enqueue {
+  const Op* op = nullptr;
+  bool has_typed_tensors = false;  // so --check-nan needs no signature
+};
+
+// One of PyTorch's ops that has launched or copied has returned. Its context is current.
+struct EndOp {
+  const Op& op;
+};
 
 struct KernelCall {
   // From any of the driver's structs that describe a launch.

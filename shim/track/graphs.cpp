@@ -80,7 +80,11 @@ void Graphs::read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into) {
     CUDA_MEM_ALLOC_NODE_PARAMS allocation{};
     CUdeviceptr freed = 0;
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && driver.cuGraphKernelNodeGetParams_v2(node, &kernel) == CUDA_SUCCESS) {
-      add_kernel(call, event::KernelCall::of_node(kernel), known_by, birth_of(call, graph, node), into);
+      if (own_functions_.lock()->contains(kernel.func)) {
+        into.own_kernels.push_back(number_at(kernel.kernelParams[0]));
+      } else {
+        add_kernel(call, event::KernelCall::of_node(kernel), known_by, birth_of(call, graph, node), into);
+      }
     } else if (type == CU_GRAPH_NODE_TYPE_GRAPH && driver.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
       read(call, child, known_by, into);
     } else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
@@ -97,6 +101,9 @@ void Graphs::read(Call& call, CUgraph graph, CUgraphNode parent, Graph& into) {
       into.has_unseen_kernels = true;
       model_.findings.note_coverage(topics::conditional_nodes,
                                     "kernels inside a graph's conditional nodes are not counted or checked");
+    } else if (type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_MEMSET &&
+               type != CU_GRAPH_NODE_TYPE_EMPTY) {
+      into.has_outside_order = true;
     }
   }
 }
@@ -132,7 +139,10 @@ void Graphs::after(Call& call, event::UpdateExecutable& update) {
   const auto found = executables->find(update.executable);
   if (found == executables->end()) return;
   std::vector<Graph::Node>& nodes = found->second.nodes_to_change();
-  if (update.node == nullptr) found->second.graph->memory_nodes = update.kernels->memory_nodes;
+  if (update.node == nullptr) {
+    found->second.graph->memory_nodes = update.kernels->memory_nodes;
+    found->second.graph->own_kernels = update.kernels->own_kernels;
+  }
   // Programs that update many nodes go through them in order, so that search starts where the last one ended.
   size_t& at = found->second.last_updated;
   if (update.graph != nullptr) at = 0;

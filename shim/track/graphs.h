@@ -26,6 +26,9 @@ class Graphs {
   OrderLock before(Call& call, event::LaunchGraph& launch);
   void after(Call& call, const event::LaunchGraph& launch, OrderLock turn);
 
+  // A check's own kernel, which it may add to a capture.
+  void leave_out(CUfunction function) { own_functions_.lock()->insert(function); }
+
  private:
   struct Executable {
     std::shared_ptr<Graph> graph;
@@ -57,6 +60,7 @@ class Graphs {
   Kernels& kernels_;
   Locked<std::unordered_map<CUgraphExec, Executable>> executables_;
   Locked<std::unordered_map<CUgraph, std::unordered_map<CUgraphNode, Birth>>> births_;
+  Locked<std::unordered_set<CUfunction>> own_functions_;
 };
 
 }  // namespace cudawatch

@@ -1,6 +1,7 @@
 #include "shim/checks/nan/nan_check.h"
 #include "core/rules/non_finite.h"
 #include "core/topics.h"
+#include "shim/checks/probe/whereabouts.h"
 
 #include <algorithm>
 
@@ -44,13 +45,7 @@ bool is_in_reach(const Target& target, const LiveContext& context) {
   // What merely looks like a pointer may belong to a stream that is about to unmap it.
   if (is_on_host(kind) || (target.role == Role::guess && (kind == Kind::pooled || kind == Kind::virtual_memory)))
     return false;
-  CUcontext owner = nullptr;
-  int device = -1;
-  std::array attributes{CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-  std::array<void*, 2> answers{static_cast<void*>(&owner), &device};
-  if (driver.cuPointerGetAttributes(answers.size(), attributes.data(), answers.data(), target.begin) != CUDA_SUCCESS)
-    return false;
-  return device == context.device && (owner == nullptr || owner == context.handle);
+  return whereabouts_of(target.begin).is_in_reach_of(context);
 }
 
 uint64_t repeated(uint64_t bits, uint32_t element_bytes) {
@@ -141,7 +136,7 @@ void NanCheck::before(Call& call, const event::Submit& submit) {
   LiveContext& context = *submit.place->context;
   const Launch& launch = submit.work->launch;
   if (const auto earlier = probes_.find(context.serial)) earlier->tidy(call.thread);
-  if (launch.kernel == nullptr) return;
+  if (launch.kernel == nullptr || submit.has_typed_tensors) return;
   const KernelTypes& types = known(*launch.kernel).types;
   if (!types.chosen) return;
   if (has_stopped()) return probing_.skipped.count(after_finding);
@@ -164,7 +159,7 @@ void NanCheck::after(Call& call, const event::Submit& submit) {
   const LiveContext& context = *submit.place->context;
   const Launch& launch = submit.work->launch;
   if (const Graph* graph = submit.work->graph.get()) {
-    if (!has_stopped() && !graph->nodes.empty()) probing_.skipped.count(in_graph);
+    if (!has_stopped() && !graph->nodes.empty() && graph->own_kernels.empty()) probing_.skipped.count(in_graph);
     return;
   }
   const uint64_t number = ++known(*launch.kernel).launches;

@@ -15,19 +15,6 @@ bool holds_pattern(std::string_view name, std::string_view pattern) {
   return matches_wildcard(text("*{}*", pattern), std::string(name));
 }
 
-bool is_chosen(std::string_view name, const std::vector<std::string>& patterns) {
-  bool wanted = false, any_wanted = false;
-  for (const std::string_view pattern : patterns) {
-    if (pattern.starts_with('!')) {
-      if (holds_pattern(name, pattern.substr(1))) return false;
-    } else {
-      any_wanted = true;
-      wanted = wanted || holds_pattern(name, pattern);
-    }
-  }
-  return wanted || !any_wanted;
-}
-
 KernelTypes::Parameter parameter_of(const std::string& type) {
   if (type.ends_with('*'))
     return {.points_to = element_of_parameter(type), .is_pointer = true, .is_const = type.ends_with(" const*")};
@@ -110,6 +97,19 @@ bool fit(Target& target, const std::vector<Target>& pointers, const Target& orig
 }
 
 }  // namespace
+
+bool is_chosen(std::string_view name, const std::vector<std::string>& patterns) {
+  bool wanted = false, any_wanted = false;
+  for (const std::string_view pattern : patterns) {
+    if (pattern.starts_with('!')) {
+      if (holds_pattern(name, pattern.substr(1))) return false;
+    } else {
+      any_wanted = true;
+      wanted = wanted || holds_pattern(name, pattern);
+    }
+  }
+  return wanted || !any_wanted;
+}
 
 KernelTypes::KernelTypes(const Kernel& kernel, const Options& options) : parameters(kernel.parameters.size()) {
   const std::string symbol(kernel.symbol);

@@ -6,6 +6,9 @@
 
 namespace cudawatch {
 
+// Whether --nan-kernels lets a kernel or an op be blamed.
+bool is_chosen(std::string_view name, const std::vector<std::string>& patterns);
+
 // What a kernel's signature and the options say about it.
 struct KernelTypes {
   struct Parameter {

@@ -16,7 +16,7 @@ CUresult ProbeKernel::load() {
 
 CUresult ProbeKernel::prepare() {
   CUmodule module = nullptr;
-  CUresult result = driver.cuModuleLoadData(&module, ptx_);
+  CUresult result = driver.cuModuleLoadData(&module, ptx_.c_str());
   if (result == CUDA_SUCCESS) result = driver.cuModuleGetFunction(&function_, module, name_);
   if (result != CUDA_SUCCESS) return result;
 

@@ -1,4 +1,6 @@
 #pragma once
+#include <string>
+
 #include "shim/checks/probe/once.h"
 
 namespace cudawatch {
@@ -6,7 +8,8 @@ namespace cudawatch {
 // A kernel of ours in one context, and the host memory to which it writes its results.
 class ProbeKernel {
  public:
-  ProbeKernel(const char* ptx, const char* name, size_t result_bytes) : ptx_(ptx), name_(name), bytes_(result_bytes) {}
+  ProbeKernel(std::string ptx, const char* name, size_t result_bytes)
+      : ptx_(std::move(ptx)), name_(name), bytes_(result_bytes) {}
   ~ProbeKernel();
   ProbeKernel(const ProbeKernel&) = delete;
   ProbeKernel& operator=(const ProbeKernel&) = delete;
@@ -21,6 +24,7 @@ class ProbeKernel {
   // `job` is the kernel's one argument.
   CUresult launch(CUstream stream, unsigned blocks, unsigned threads, void* job) const;
 
+  CUfunction function() const { return function_; }
   void* results() const { return results_; }
   CUdeviceptr on_device(const void* result) const {
     return results_on_device_ + (number_of(result) - number_of(results_));
@@ -29,7 +33,7 @@ class ProbeKernel {
  private:
   CUresult prepare();
 
-  const char* ptx_;
+  std::string ptx_;
   const char* name_;
   size_t bytes_;
   Once loaded_;

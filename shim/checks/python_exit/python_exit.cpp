@@ -2,10 +2,10 @@
 
 #include <python_scripts.h>
 
-#include "core/journal/finding_codec.h"
 #include "core/rules/out_of_memory.h"
 #include "core/rules/state_rules.h"
 #include "shim/stacks/python_runtime.h"
+#include "shim/stacks/python_script.h"
 
 namespace cudawatch {
 namespace {
@@ -32,21 +32,6 @@ int register_with_atexit(void*) noexcept {
   PyObject* atexit = function != nullptr ? scope.own(api.import("atexit")) : nullptr;
   if (atexit != nullptr) scope.own(api.call_method(atexit, "register", "(O)", function));
   return 0;
-}
-
-// Calls the script's answer(), which takes and gives JSON. Null if anything goes wrong in it.
-Json ask(const char* script, const Json& question) {
-  constexpr int file_input = 257;
-  const hosts::PythonApi& api = hosts::python_runtime()->api;
-  hosts::PythonScope scope(api);
-  PyObject* module = scope.own(api.new_module("cudawatch"));
-  PyObject* code = module != nullptr ? scope.own(api.compile(script, "<cudawatch>", file_input)) : nullptr;
-  if (code == nullptr ||
-      scope.own(api.evaluate(code, api.dict_of_module(module), api.dict_of_module(module))) == nullptr)
-    return {};
-  PyObject* answer = scope.own(api.call_method(module, "answer", "(s)", to_text(question).c_str()));
-  const char* json = answer != nullptr ? api.as_text(answer) : nullptr;
-  return json != nullptr ? from_text(json) : Json();
 }
 
 // Not with Ctrl-C: importing a module can make Python forget that it is to die of the signal.
@@ -94,7 +79,7 @@ void PythonExit::find_keepers(bool has_failed) {
     const std::string key = key_of(tensors.buffer_of(tensor).stack);
     if (steps.contains(key) && wanted.size() < most_tensors) wanted.push_back({tensor.address, key});
   }
-  for (const Json& keeper : ask(scripts::keepers, {{"tensors", wanted}, {"steps", steps}})) {
+  for (const Json& keeper : hosts::ask_python(scripts::keepers, {{"tensors", wanted}, {"steps", steps}})) {
     model_.journal.add(
         KeeperRecord{keeper.at("stack").get<StackId>(), keeper.at("through_graph").get<bool>() ? 1U : 0U},
         keeper.at("phrase").get<std::string>());
@@ -102,7 +87,7 @@ void PythonExit::find_keepers(bool has_failed) {
 }
 
 void PythonExit::report_uncaught() {
-  const Json error = ask(scripts::uncaught, {});
+  const Json error = hosts::ask_python(scripts::uncaught, {});
   if (error.is_null()) return;
   std::vector<hosts::MergedFrame> frames;
   for (const Json& frame : error.at("frames"))

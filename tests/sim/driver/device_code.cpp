@@ -1,16 +1,21 @@
-// Stand-ins for device code: the access that a test announces, and cudawatch's own two kernels.
+// Stand-ins for device code: the access that a test announces, and cudawatch's own kernels.
 #include <cstring>
 
 #include "core/element.h"
 #include "shim/checks/guard/canary_kernel.h"
 #include "shim/checks/nan/scan_kernel.h"
+#include "shim/checks/nan/summary_kernel.h"
+#include "shim/checks/races/compare_kernel.h"
 #include "tests/sim/driver/state.h"
 
 namespace sim {
 namespace {
 
 namespace canary = cudawatch::canary;
+namespace compare = cudawatch::compare;
 namespace scan = cudawatch::scan;
+namespace summary = cudawatch::summary;
+using cudawatch::tally::Tally;
 
 struct Access {
   uint64_t address = 0;
@@ -73,6 +78,68 @@ void count_non_finite(const scan::Job& job, Context& context) {
   __atomic_store_n(&reading.ready, 1, __ATOMIC_RELEASE);
 }
 
+// These two are false after a fault.
+bool add_up(const summary::Range& range, Tally& tally, Context& context) {
+  for (uint64_t run = 0; run < range.vectors / range.vectors_per_run; ++run) {
+    const uint64_t row = run / range.counts[0];
+    const uint64_t begin = range.begin + run % range.counts[0] * range.strides[0] +
+                           row % range.counts[1] * range.strides[1] + row / range.counts[1] * range.strides[2];
+    for (uint64_t at = begin; at < begin + range.run_bytes; at += range.element_bytes) {
+      const char* element = reach(at, context);
+      if (element == nullptr) return false;
+      uint64_t bits = 0;
+      std::memcpy(&bits, element, range.element_bytes);
+      bits <<= 64 - 8 * range.element_bytes;
+      const uint32_t top = bits >> 32 | (static_cast<uint32_t>(bits) != 0 ? 1 : 0), magnitude = top & INT32_MAX;
+      tally.sums[summary::checksum] += static_cast<uint32_t>((bits + at) * (2 * at + 1) >> 32) ^ top;
+      if (magnitude < range.exponent) {
+        tally.maxima = {std::max(tally.maxima[0], summary::key_of(top)),
+                        std::max(tally.maxima[1], ~summary::key_of(top))};
+      } else if (magnitude == range.exponent) {
+        ++tally.sums[top == magnitude ? summary::plus_infinities : summary::minus_infinities];
+      } else {
+        const bool is_computed = magnitude == (range.exponent | range.exponent >> 1) ||
+                                 top == (range.element_bytes == 2 ? 0x7fff0000 : 0x7fffffff);
+        ++tally.sums[is_computed ? summary::computed_nans : summary::other_nans];
+      }
+    }
+  }
+  return true;
+}
+
+bool add_up(const compare::Range& range, Tally& tally, Context& context) {
+  uint32_t last_half_word = UINT32_MAX;
+  for (uint32_t offset = range.from; offset < range.to;) {
+    // Neither side leaves its page within this.
+    const auto left_in_page = [&](uint64_t base) { return 4096 - (base + offset) % 4096; };
+    const auto length =
+        std::min<uint32_t>(range.to - offset, std::min(left_in_page(range.base), left_in_page(range.copy)));
+    const char *now = reach(range.base + offset, context), *then = reach(range.copy + offset, context);
+    if (now == nullptr || then == nullptr) return false;
+    for (uint32_t i = 0; i < length; ++i, ++offset) {
+      if (now[i] == then[i]) continue;
+      ++tally.sums[compare::bytes];
+      if (std::exchange(last_half_word, offset / 4) != offset / 4) ++tally.sums[compare::half_words];
+      tally.maxima = {std::max(tally.maxima[compare::first_inverted], ~offset), offset};
+    }
+  }
+  return true;
+}
+
+template <class Job>
+std::function<void()> tally_effect(void** arguments, Context* context) {
+  return [=, job = *static_cast<const Job*>(arguments[0])] {
+    for (const auto& range : job.ranges) {
+      Tally tally{};
+      if (range.end_block == 0 || !add_up(range, tally, *context)) return;
+      Tally& result = reinterpret_cast<Tally*>(job.results)[range.slot];
+      result.sums = tally.sums;
+      result.maxima = tally.maxima;
+      __atomic_store_n(&result.ready, 1, __ATOMIC_RELEASE);
+    }
+  };
+}
+
 }  // namespace
 
 std::function<void()> own_kernel_effect(const Function& function, void** arguments) {
@@ -83,6 +150,8 @@ std::function<void()> own_kernel_effect(const Function& function, void** argumen
   if (function.kernel->code.name == scan::kernel_name) {
     return [=, job = *static_cast<const scan::Job*>(arguments[0])] { count_non_finite(job, *context); };
   }
+  if (function.kernel->code.name == summary::kernel_name) return tally_effect<summary::Job>(arguments, context);
+  if (function.kernel->code.name == compare::kernel_name) return tally_effect<compare::Job>(arguments, context);
   return nullptr;
 }
 

@@ -87,6 +87,8 @@ void serve(const cuMemFreeAsync_params& p) {
   require(allocation && allocation->address == p.dptr);
   require(allocation->pool || allocation->kind != MemoryKind::managed, CUDA_ERROR_NOT_SUPPORTED);
   require(allocation->pool || allocation->kind == MemoryKind::device || allocation->kind == MemoryKind::graph);
+  if (allocation->pool && allocation->pool->frees_in_order)
+    return submit(stream, {.effect = [allocation] { free_pooled(*allocation); }}, CU_GRAPH_NODE_TYPE_MEM_FREE);
   submit(stream, {}, CU_GRAPH_NODE_TYPE_MEM_FREE);
   if (allocation->pool) return free_pooled(*allocation);
   release(*allocation);
@@ -111,6 +113,10 @@ void serve(const cuMemPoolGetAttribute_params& p) {
 }
 
 void serve(const cuMemPoolSetAttribute_params& p) {
+  if (p.attr == CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES) {
+    driver().pools.at(p.pool)->frees_in_order = out(static_cast<int*>(p.value)) == 0;
+    return;
+  }
   require(p.attr != CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT && p.attr != CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
   attribute_of(*driver().pools.at(p.pool), p.attr) = out(static_cast<uint64_t*>(p.value));
 }

@@ -120,6 +120,7 @@ struct Pool {
   MemoryKind kind = MemoryKind::pooled;
   Heap heap;
   uint64_t used = 0, used_high = 0, reserved = 0, reserved_high = 0, release_threshold = 0;
+  bool frees_in_order = false;  // or at the call, as if the next user were made to wait
 };
 
 struct Array {

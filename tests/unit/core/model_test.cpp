@@ -468,10 +468,10 @@ TEST_F(Suspicion, ANewStreamInAnOldLogWaitsForNothing) {
 TEST(VectorClock, KeepsTheLatestPointOfEachStreamAndIsSharedUntilItChanges) {
   const VectorClock::Ref first = VectorClock::join(VectorClock::join({}, {}, {1, 5}), {}, {2, 3});
   const VectorClock::Ref joined = VectorClock::join(first, VectorClock::join({}, {}, {1, 4}), {2, 7});
-  EXPECT_EQ(VectorClock::reach(joined, 1), 5);
-  EXPECT_EQ(VectorClock::reach(joined, 2), 7);
-  EXPECT_EQ(VectorClock::reach(joined, 3), 0);
-  EXPECT_EQ(VectorClock::reach(first, 2), 3);
+  EXPECT_EQ(VectorClock::reach(joined, 1).sequence, 5);
+  EXPECT_EQ(VectorClock::reach(joined, 2).sequence, 7);
+  EXPECT_EQ(VectorClock::reach(joined, 3).sequence, 0);
+  EXPECT_EQ(VectorClock::reach(first, 2).sequence, 3);
   EXPECT_EQ(VectorClock::join(joined, first, {1, 5}), joined);
 }
 

@@ -16,8 +16,10 @@
 #include "core/rules/launch.h"
 #include "core/rules/misuse.h"
 #include "core/rules/non_finite.h"
+#include "core/rules/non_finite_op.h"
 #include "core/rules/out_of_memory.h"
 #include "core/rules/pointers.h"
+#include "core/rules/stream_race.h"
 #include "core/rules/use_after_free.h"
 #include "tests/unit/core/watched.h"
 
@@ -75,6 +77,11 @@ class FrozenTopics : public testing::Test {
     add(rules::kernel_fault({.call = call}, model.memory, model.stacks, {}));
     add(rules::broken_canary({}, freed, {}, model.memory, model.stacks));
     add(rules::non_finite(launch, {}));
+    add(rules::non_finite_op({.op = {.name = "aten::add", .outputs = {{}}}}, {}));
+    const Use read{.work = std::make_shared<Work>(Work{.launch = launch}), .tensor_birth = 1};
+    for (const Use& later : {read, Use{read.work, Use::Access::frees}, Use{.work = read.work, .tensor_birth = 2}})
+      add(rules::stream_race(read, later, Conflict::certain, model.stacks));
+    add(rules::source_changed(read, {}, model.stacks));
   }
 
   void fail_calls() {
