@@ -51,7 +51,7 @@ struct ScannedOp {
   std::string_view name;  // empty for a kernel outside any op
   Launch launch;          // without its arguments
   OpPlace place;
-  uint64_t run = 0;     // of this op at this line and in this layer, from 1
+  uint64_t run = 0;     // of the op at this line and in this layer, or of the kernel; from 1
   uint64_t replay = 0;  // of its graph, from 1
   StackId replay_stack = StackId::none;
   bool may_be_blamed = true;

@@ -45,7 +45,8 @@ std::string when_text(const ScannedOp& op, std::string_view layer) {
   if (!op.place.node.empty()) words += text(", in {}", op.place.node);
   if (!layer.empty()) words += text("{} layer {}", op.place.node.empty() ? ", in" : " of", layer);
   if (op.replay != 0) return words + text(", in replay {} of its graph", op.replay);
-  return words + (op.place.step != 0 ? text(", in step {}", op.place.step) : text(", in its call number {}", op.run));
+  if (op.place.step != 0) return words + text(", in step {}", op.place.step);
+  return words + text(", in its {} number {}", op.name.empty() ? "launch" : "call", op.run);
 }
 
 std::string_view hint_for(const NanOrigin& origin) {

@@ -23,8 +23,8 @@ void end_op(torch::Record record) {
     Op* op = watch.ops->end(thread, record);
     if (op == nullptr) return;
     // The op has put back the device that was current before it.
-    std::optional<InContext> current;
-    if (current_context() != op->context->handle && !current.emplace(op->context->handle)) return;
+    const InContext current(op->context->handle);
+    if (!current) return;
     Call call(watch.tracker, thread, op->name, std::nullopt);
     call.answer(CUDA_SUCCESS);
     watch.handle(call, event::EndOp{*op});

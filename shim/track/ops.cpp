@@ -25,13 +25,19 @@ struct Ops::Nest {
     bool is_listed;
   };
 
+  // The engine's record, which holds the node's own and then sums or converts its results.
+  struct Node {
+    torch::Record record;
+    uint64_t sequence = UINT64_MAX, thread = 0;  // of its forward op
+  };
+
   const OpTraits& traits_of(const char* name) { return traits.try_emplace(name, name).first->second; }
 
   std::vector<Frame> frames;  // outermost first
   std::vector<Given> tensors;
   hosts::Object working = nullptr;  // the record of `op`, if that is in progress
   Op op;
-  std::vector<hosts::Object> nodes;
+  std::vector<Node> nodes;
   uint32_t optimisers = 0;
   std::unordered_map<const char*, OpTraits> traits;
 };
@@ -39,6 +45,7 @@ struct Ops::Nest {
 namespace {
 
 constexpr size_t most_forwards = 65536;
+constexpr std::string_view node_prefix = "autograd::engine::evaluate_function: ";
 
 bool is_optimiser_step(const char* name) { return std::string_view(name).starts_with("Optimizer.step#"); }
 
@@ -77,10 +84,12 @@ void Ops::begin(Thread& thread, torch::Record record) {
   }
   Nest& nest = thread.get<Nest>();
   const char* name = abi_.name_of(record);
-  if (record.scope() == torch::Scope::backward) {
+  if (record.scope() == torch::Scope::op && std::string_view(name).starts_with(node_prefix)) {
     is_training_ = true;
-    return nest.nodes.push_back(record.object());
+    nest.nodes.push_back({record});
   }
+  if (record.scope() == torch::Scope::backward && !nest.nodes.empty())
+    nest.nodes.back() = {nest.nodes.back().record, record.sequence(), record.forward_thread()};
   if (record.scope() == torch::Scope::user) nest.optimisers += is_optimiser_step(name) ? 1 : 0;
   if (record.scope() != torch::Scope::op || nest.working != nullptr || !std::string_view(name).starts_with("aten::"))
     return;
@@ -102,7 +111,7 @@ void Ops::begin(Thread& thread, torch::Record record) {
 Op* Ops::end(Thread& thread, torch::Record record) {
   Nest* nest = thread.find<Nest>();
   if (nest == nullptr || !is_on_.load(std::memory_order_acquire)) return nullptr;
-  if (record.scope() == torch::Scope::backward) std::erase(nest->nodes, record.object());
+  if (!nest->nodes.empty() && nest->nodes.back().record.object() == record.object()) nest->nodes.pop_back();
   if (record.scope() == torch::Scope::user && nest->optimisers > 0 && is_optimiser_step(abi_.name_of(record)) &&
       --nest->optimisers == 0) {
     ++steps_;
@@ -188,20 +197,17 @@ OpPlace Ops::place_of(Thread& thread) {
                 .step = is_training_ ? steps_ + 1 : 0};
   if (nest.nodes.empty()) return place;
 
-  // The engine wraps each node in a record with the same number, and a prefix to its name.
-  const torch::Record node(nest.nodes.back());
-  std::string_view name = abi_.name_of(node);
-  name.remove_prefix(name.rfind(' ') + 1);
+  const Nest::Node& node = nest.nodes.back();
+  const std::string_view name = abi_.name_of(node.record) + node_prefix.size();
   place.phase = Phase::backward;
   {
     const auto names = node_names_.lock();
     const auto known = names->find(name);
     place.node = known != names->end() ? *known : *names->emplace(name).first;
   }
-  const auto sequence = static_cast<uint64_t>(node.sequence());
   const auto forwards = forwards_.lock();
-  const Forward forward = forwards->empty() ? Forward() : (*forwards)[sequence % most_forwards];
-  if (forward.sequence == sequence && forward.thread == node.forward_thread()) {
+  const Forward forward = forwards->empty() ? Forward() : (*forwards)[node.sequence % most_forwards];
+  if (forward.sequence == node.sequence && forward.thread == node.thread) {
     place.forward_stack = forward.stack;
     if (place.layer == 0) place.layer = forward.layer;
   }

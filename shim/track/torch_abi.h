@@ -33,7 +33,7 @@ class Record {
   Object object() const { return object_; }
   uint64_t thread() const { return field<uint64_t>(object_, 88); }
   Scope scope() const { return field<Scope>(object_, 96); }
-  int64_t sequence() const { return field<int64_t>(object_, 200); }
+  uint64_t sequence() const { return field<uint64_t>(object_, 200); }
   uint64_t forward_thread() const { return field<uint64_t>(object_, 304); }
 
   // Only as the op begins.

@@ -34,8 +34,8 @@ def overflow_in_a_later_step():
 
 
 def made_in_backward():
-    model = nn.Sequential(nn.Linear(8, 8), nn.ReLU(), Root())
-    model(torch.randn(16, 8)).sum().backward()  # <- backward
+    model = nn.Sequential(nn.Linear(8, 8, bias=False), Root())
+    model(torch.zeros(16, 8)).sum().backward()  # <- backward
 
 
 def made_by_the_optimiser():

@@ -84,7 +84,8 @@ void OpScans::add(OpScan scan, bool is_captured) {
   }
   if (runs_.size() == most_runs_counted) runs_.clear();
   ScannedOp& op = scan.op;
-  op.run = ++runs_[hash_of(op.launch.stack, op.place.layer, number_of(op.launch.kernel))];
+  op.run = ++runs_[op.name.empty() ? number_of(op.launch.kernel)
+                                   : hash_of(op.launch.stack, op.place.layer, number_of(op.name.data()))];
   pending_.push_back({std::make_shared<const OpScan>(std::move(scan))});
   judge_what_is_ready();
 }

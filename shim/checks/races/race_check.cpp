@@ -126,6 +126,13 @@ void RaceCheck::before(Call& call, const event::Hold& hold) {
   if (hold.runs) state_.note_hold(call, *hold.place, hold.wait.obstacle);
 }
 
+// PyTorch sets up a graph's random numbers in the stream that it is about to capture, and sets them again for each
+// replay without waiting for that.
+void RaceCheck::before(Call& call, const event::BeginCapture& begin) {
+  if (probing_.model.stacks.origin(call.stack()).framework == Library::pytorch)
+    state_.excuse(state_.reach_of(call.place(begin.stream)));
+}
+
 RaceCheck::Reach RaceCheck::before(Call& call, const event::SynchronizeStream& wait) {
   return state_.reach_of(call.place(wait.stream));
 }

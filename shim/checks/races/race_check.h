@@ -38,6 +38,7 @@ class RaceCheck {
   void before(Call& call, const event::RecordContext&) { state_.excuse_all(call); }
   void before(Call& call, const event::Wait& wait);
   void before(Call& call, const event::Hold& hold);
+  void before(Call& call, const event::BeginCapture& begin);
 
   Reach before(Call& call, const event::SynchronizeStream& wait);
   Reach before(Call& call, const event::SynchronizeContext& wait);

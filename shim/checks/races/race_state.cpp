@@ -199,6 +199,11 @@ void RaceState::check_sources(Call& call) {
   release_sources(call, [](const Use&) { return true; });
 }
 
+void RaceState::excuse(std::span<const OrderedPoint> points) {
+  const std::lock_guard lock(mutex_);
+  for (const OrderedPoint& point : points) finder_.excuse(point);
+}
+
 void RaceState::excuse_all(Call& call) {
   check_sources(call);
   const std::lock_guard lock(mutex_);

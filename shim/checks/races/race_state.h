@@ -36,7 +36,8 @@ class RaceState {
   std::vector<OrderedPoint> reach_of(const LiveContext& context);
   void finish(Call& call, std::span<const OrderedPoint> points);
 
-  // The program may have ordered anything so far, in a way that is not followed.
+  // The program may have ordered these, or anything so far, in a way that is not followed.
+  void excuse(std::span<const OrderedPoint> points);
   void excuse_all(Call& call);
   void note_hold(Call& call, const StreamRef& place, Obstacle obstacle);
   void note_unseen_writes(const Work& work);

@@ -111,7 +111,7 @@ CASE(only_blocking_streams_take_turns_with_the_default_one) {
 //! options: --check-races
 //! error: stream-race
 //! says: cudaFreeAsync on stream \d frees; peek
-//! related: unfinished; pooled
+//! related: unfinished pooled
 CASE(freed_while_another_stream_reads) {
   const TwoStreams two;
   int* buffer = nullptr;
