@@ -77,6 +77,7 @@ class Builder:
         independent = [
             link("libcufft.so.0", PLUGIN, obj("stand_in_library.cpp"), "-lcuda"),
             link("libc10_cuda.so", PLUGIN, obj("stand_in_library.cpp"), "-lcuda"),
+            link("libtorch_cpu.so", PLUGIN, obj("stand_in_torch.cpp"), "-lcuda"),
             link("libipc-user.so", PLUGIN, obj("ipc_user.cpp"), "-lcuda"),
             link("static", obj("loading.cu"), STATIC),
             link("shared", obj("loading.cu"), SHARED),
@@ -103,7 +104,7 @@ class Builder:
                 link("libnvtx-tool.so", PLUGIN, obj("nvtx_tool.cpp")),
             ]
         dependent = [
-            link("cases", *cases, "-l:libcufft.so.0", STATIC, "-lcuda"),
+            link("cases", *cases, "-l:libcufft.so.0", "-ltorch_cpu", STATIC, "-lcuda"),
             link("teardown", obj("teardown.cpp", "-DPROGRAM"), "-Xlinker=--no-as-needed", "-lteardown"),
             link("teardown-plugin", obj("teardown.cpp", "-DPROGRAM")),
             link("linking", obj("linking.cpp"), "-Xlinker=--no-as-needed", "-louter", "-linner", "-lcuda"),
