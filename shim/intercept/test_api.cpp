@@ -1,6 +1,7 @@
 // What include/cudawatch.h and the Python module call. They may be of another version than this library, so a change
 // to one of these functions needs a new name.
 #include <climits>
+#include <memory>
 
 #include "core/job_log.h"
 #include "core/journal/reader.h"
@@ -27,10 +28,10 @@ void wait_for_gpu() {
   std::vector<ContextRef> contexts;
   as_our_own([&] { contexts = watch->tracker.registry.all(); });
   for (const ContextRef& context : contexts) {
-    std::optional<InContext> current;
+    std::unique_ptr<InContext> current;
     as_our_own([&] {
       const std::lock_guard lock(context->visit);
-      if (!context->closed && !context->faulted) current.emplace(context->handle);
+      if (!context->closed && !context->faulted) current = std::make_unique<InContext>(context->handle);
     });
     const char no_parameters = 0;
     if (current && *current) {

@@ -108,7 +108,10 @@ def given_by_the_host():
 def deliberate_infinities():
     scores = torch.randn(4, 16, 16).half()
     allowed = torch.ones(16, 16).tril()
-    for mask in (allowed.log().half(), torch.zeros(16, 16).half().masked_fill(allowed == 0, torch.finfo(torch.half).min)):
+    for mask in (
+        allowed.log().half(),
+        torch.zeros(16, 16).half().masked_fill(allowed == 0, torch.finfo(torch.half).min),
+    ):
         print((scores * 30 + mask).softmax(-1).sum().item())
     print(torch.nan_to_num(allowed / allowed).sum().item())
     print(torch.where(allowed > 0, 1 / allowed, 0).sum().item())

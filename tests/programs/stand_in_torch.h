@@ -1,6 +1,7 @@
 // As much of libtorch as the deep checks look at, under its own symbols: tensors of floats, and records of ops.
 #pragma once
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <vector>
