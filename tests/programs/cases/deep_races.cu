@@ -223,7 +223,7 @@ CASE(streams_are_ordered_through_a_value) {
   const auto flag = reinterpret_cast<CUdeviceptr>(two.pinned);
   OK(cudaMemsetAsync(two.data, 1, 4 * KiB, two.first));
   OK(cuStreamWriteValue32(two.first, flag, 1, 0));
-  OK(cuStreamWaitValue32(two.second, flag, 1, CU_STREAM_WAIT_VALUE_EQ));
+  OK(cuStreamWaitValue32(two.second, flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
   OK(cudaMemsetAsync(two.data, 2, 4 * KiB, two.second));
 }
 
