@@ -44,6 +44,7 @@ struct Ops::Nest {
 
 namespace {
 
+constexpr uint64_t most_records_tried = 16;
 constexpr size_t most_forwards = 65536;
 constexpr std::string_view node_prefix = "autograd::engine::evaluate_function: ";
 
@@ -71,16 +72,18 @@ void Ops::subscribe(const void* function, torch::Abi::Begin on_begin, torch::Abi
     return model_.findings.note_coverage(topics::torch_ops, "the deep checks cannot follow this PyTorch's ops",
                                          "they need PyTorch 2.4 or later");
   }
-  is_on_ = true;
+  can_read_tensors_ = true;
   abi_.subscribe(on_begin, on_end);
 }
 
 void Ops::begin(Thread& thread, torch::Record record) {
-  if (!is_on_.load(std::memory_order_acquire)) return;
-  if (!abi_.has_known_layout(record)) {
-    is_on_ = false;
-    return model_.findings.note_coverage(topics::torch_ops, "the deep checks cannot follow this PyTorch's ops",
-                                         "it is newer than this cudawatch");
+  if (!is_on_.load(std::memory_order_acquire)) {
+    if (++records_tried_ == most_records_tried) {
+      model_.findings.note_coverage(topics::torch_ops, "the deep checks cannot follow this PyTorch's ops",
+                                    "it is newer than this cudawatch");
+    }
+    if (records_tried_ >= most_records_tried || !abi_.proves_layout(record)) return;
+    is_on_ = true;
   }
   Nest& nest = thread.get<Nest>();
   const char* name = abi_.name_of(record);
@@ -97,7 +100,7 @@ void Ops::begin(Thread& thread, torch::Record record) {
   Frame& frame = nest.frames.emplace_back(
       Frame{record.object(), name, hosts::python_frame(), nest.tensors.size(), abi_.next_sequence(), record.thread()});
   uint32_t argument = 0;
-  for (const torch::Value& value : record.inputs()) {
+  for (const torch::Value& value : abi_.inputs_of(record)) {
     ++argument;
     if (value.tag == torch::Value::Tag::real)
       note_number(std::bit_cast<double>(value.payload), frame.given_infinity, frame.given_nan);
@@ -128,7 +131,8 @@ Op* Ops::end(Thread& thread, torch::Record record) {
 }
 
 void Ops::note_tensor(Thread& thread, hosts::Object tensor) {
-  const std::optional<torch::Tensor> made = is_on_ && abi_.is_plain(tensor) ? abi_.read(tensor) : std::nullopt;
+  const std::optional<torch::Tensor> made =
+      can_read_tensors_ && abi_.is_plain(tensor) ? abi_.read(tensor) : std::nullopt;
   if (!made || !made->device || !made->bytes) return;
   // What an op makes for itself, it fills.
   Nest& nest = thread.get<Nest>();
@@ -159,7 +163,7 @@ void Ops::read_arguments(const Nest& nest, const Frame& frame, Op& op) const {
 }
 
 void Ops::read_results(torch::Record record, Op& op) const {
-  std::span<const torch::Value> results = record.outputs();
+  std::span<const torch::Value> results = abi_.outputs_of(record);
   if (op.traits->leaves_unset) return;
   if (op.traits->pads_later_results && !results.empty()) results = results.first(1);
   const size_t in_place = op.outputs.size();

@@ -79,7 +79,9 @@ class Ops {
   Model& model_;
   torch::Abi abi_;
   std::atomic<bool> has_subscribed_ = false;
-  std::atomic<bool> is_on_ = false;
+  std::atomic<bool> can_read_tensors_ = false;
+  std::atomic<bool> is_on_ = false;  // a record has had the expected layout
+  std::atomic<uint64_t> records_tried_ = 0;
   std::atomic<bool> is_training_ = false;
   std::atomic<uint64_t> steps_ = 0;
   Locked<std::set<std::string, std::less<>>> node_names_;

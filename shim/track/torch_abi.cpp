@@ -45,6 +45,7 @@ bool Abi::find_in_module_of(const void* function) {
   return symbols.find(add_callback_, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE") &&
          symbols.find(name_, "_ZNK2at14RecordFunction4nameEv") &&
          symbols.find(count_inputs_, "_ZNK2at14RecordFunction10num_inputsEv") &&
+         symbols.find(count_outputs_, "_ZNK2at14RecordFunction11num_outputsEv") &&
          symbols.find(peek_, "_ZN2at15sequence_number4peekEv") &&
          symbols.find(is_tensor_list_, "_ZNK3c106IValue12isTensorListEv") &&
          symbols.find(is_optional_tensor_list_, "_ZNK3c106IValue20isOptionalTensorListEv") &&

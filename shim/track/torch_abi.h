@@ -36,7 +36,7 @@ class Record {
   uint64_t sequence() const { return field<uint64_t>(object_, 200); }
   uint64_t forward_thread() const { return field<uint64_t>(object_, 304); }
 
-  // Only as the op begins.
+  // Under TorchScript these are its whole stack, which ends in the op's own. The inputs last only as the op begins.
   std::span<const Value> inputs() const { return {field<const Value*>(object_, 208), field<size_t>(object_, 216)}; }
   std::span<const Value> outputs() const {
     return {field<const Value*>(object_, 280), field<const Value*>(object_, 288)};
@@ -63,7 +63,16 @@ class Abi {
   // For the life of the process. PyTorch then calls them around each op, on every thread.
   void subscribe(Begin begin, End end) const;
 
-  bool has_known_layout(Record record) const { return count_inputs_(record.object()) == record.inputs().size(); }
+  // True only if the record shows it, which not every one does.
+  bool proves_layout(Record record) const {
+    return !record.inputs().empty() && count_inputs_(record.object()) == record.inputs().size();
+  }
+  std::span<const Value> inputs_of(Record record) const {
+    return last_of(record.inputs(), count_inputs_(record.object()));
+  }
+  std::span<const Value> outputs_of(Record record) const {
+    return last_of(record.outputs(), count_outputs_(record.object()));
+  }
   const char* name_of(Record record) const { return name_(record.object()); }
 
   // The number that autograd will give this thread's next node.
@@ -93,9 +102,15 @@ class Abi {
   template <class Answer>
   using Getter = int32_t (*)(const Object* tensor, Answer* answer);
 
+  // An op that throws has no outputs.
+  static std::span<const Value> last_of(std::span<const Value> values, size_t count) {
+    return values.last(std::min(count, values.size()));
+  }
+
   void* add_callback_ = nullptr;
   const char* (*name_)(Object) = nullptr;
   size_t (*count_inputs_)(Object) = nullptr;
+  size_t (*count_outputs_)(Object) = nullptr;
   uint64_t (*peek_)() = nullptr;
   bool (*is_tensor_list_)(const Value*) = nullptr;
   bool (*is_optional_tensor_list_)(const Value*) = nullptr;

@@ -84,6 +84,14 @@ def in_compiled_code():
         print(function(torch.full((32, 64), float(scale)), weight).sum().item())  # <- compiled
 
 
+def in_torchscript():
+    @torch.jit.script
+    def scripted(x, y):
+        return (x * y).log() + y
+
+    print(scripted(torch.ones(8), torch.full((8,), 1.0 if fixed else -1.0)).sum().item())  # <- scripted
+
+
 def in_a_graph():
     model, static = perceptron().half(), torch.ones(4, 64).half()
     side = torch.cuda.Stream()

@@ -27,6 +27,7 @@ BUGS = [
     ("in_a_strided_view", "non-finite", "strided", r"1 NaN among 16625 bf16 values.*ran from -2 to 1", []),
     ("in_triton", "non-finite", "a Triton kernel", r"invert made an infinity.*1 infinity among 1000 bf16", []),
     ("in_compiled_code", "non-finite", "compiled", r"triton_\w*exp\w* made an infinity.*from 640 to 640", []),
+    ("in_torchscript", "non-finite", "scripted", r"aten::log made a NaN.*argument 1 \(8 f32 values\) ran from -1", []),
     ("in_a_graph", "non-finite", "captured", r"aten::exp made an infinity.*replay 3.*from 12 to 12", ["replayed"]),
     ("given_by_the_host", "non-finite", "from the host", r"aten::to passed on a NaN", []),
     (

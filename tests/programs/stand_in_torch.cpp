@@ -28,6 +28,7 @@ struct Sizes {
 // NOLINTBEGIN(misc-use-internal-linkage)
 const char* name_of(const Op* op) asm("_ZNK2at14RecordFunction4nameEv");
 size_t count_inputs(const Op* op) asm("_ZNK2at14RecordFunction10num_inputsEv");
+size_t count_outputs(const Op*) asm("_ZNK2at14RecordFunction11num_outputsEv");
 uint64_t add_callback(Callback callback) asm("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE");
 uint64_t next_sequence() asm("_ZN2at15sequence_number4peekEv");
 bool is_list(const void*) asm("_ZNK3c106IValue12isTensorListEv");
@@ -55,6 +56,7 @@ std::vector<float*> free_pieces;
 const char* name_of(const Op* op) { return op->name_; }
 size_t count_inputs(const Op* op) { return op->inputs_.size(); }
 uint64_t add_callback(Callback callback) { return subscriber = callback, 1; }
+size_t count_outputs(const Op*) { return 1; }
 uint64_t next_sequence() { return 0; }
 bool is_list(const void*) { return false; }
 bool is_optional_list(const void*) { return false; }

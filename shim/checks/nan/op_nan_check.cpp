@@ -29,10 +29,11 @@ OpNanCheck::Begun* OpNanCheck::begin(Call& call, LiveContext& context, CUstream 
     return nullptr;
   }
   std::shared_ptr<OpScans> scans = scans_.at(context, probing_.model.memory.tensors, names);
-  if (scans->kernel.results() == nullptr) {
+  if (!scans->is_loaded) {
     const RelaxedCapture relaxed;
     if (!breaker_.passes(scans->kernel.load(), "loading its kernel")) return nullptr;
     graphs_.leave_out(scans->kernel.function());
+    scans->is_loaded = true;
   }
   Begun& begun = call.thread.get<Begun>();
   begun.scans = std::move(scans);

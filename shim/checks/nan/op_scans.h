@@ -43,6 +43,7 @@ class OpScans {
   size_t finish();
 
   TallyKernel<summary::Job> kernel{summary::kernel_name, summary::body};
+  std::atomic<bool> is_loaded = false;
 
  private:
   struct Pending {

@@ -119,7 +119,7 @@ void RaceState::add(Call& call, Begun& begun, UseReader::Uses uses, Timing timin
   std::unique_lock lock(mutex_);
   std::vector<Contention> contention = contention_of(uses.list);
   remember(call, uses.list);
-  if (!finder_.add(uses.list) || (!uses.is_whole && finder_.has_other_streams())) note_unchecked(*begun.work);
+  if ((!finder_.add(uses.list) || !uses.is_whole) && finder_.has_other_streams()) note_unchecked(*begun.work);
   lock.unlock();
   resolve(std::move(contention), begun.snapshots ? &begun.snapshots->wait : nullptr);
   if (!begun.snapshots || timing != Timing::before_a_kernel) return;

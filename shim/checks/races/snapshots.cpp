@@ -97,8 +97,7 @@ CUresult Snapshots::compare(CUstream stream, Taken taken, bool is_wanted) {
 }
 
 bool Snapshots::collect() {
-  std::erase_if(pending_, [&](auto& each) {
-    std::deque<Pending>& queue = pending_.at(each.first);
+  for (auto& [stream, queue] : pending_) {
     for (; !queue.empty() && kernel_.is_ready(queue.front().slot); queue.pop_front()) {
       const auto& [slot, base, use] = queue.front();
       const tally::Tally& tally = kernel_.at(slot);
@@ -111,8 +110,8 @@ bool Snapshots::collect() {
       kernel_.give_back(slot);
       wait.note_progress();
     }
-    return queue.empty();
-  });
+  }
+  std::erase_if(pending_, [](const auto& each) { return each.second.empty(); });
   return pending_.empty();
 }
 

@@ -26,8 +26,7 @@ __attribute__((always_inline)) inline torch::Tensor run_op(const char* name,
 // The first tensor is what shows that the framework is there.
 torch::Tensor first_input() {
   OK(cudaFree(nullptr));
-  torch::free(torch::empty(1));
-  const torch::Tensor input = run_op("aten::full", {}, 7);
+  const torch::Tensor input = run_op("aten::full_like", {torch::empty(1)}, 7);
   OK(cudaDeviceSynchronize());
   return input;
 }
