@@ -34,12 +34,22 @@ bool outranks(const NanOrigin& a, const NanOrigin& b) {
   return rank(a) < rank(b);
 }
 
+// Negating a mask would leave none of its -inf.
+bool overflows_beside_a_mask(const ScannedOp& op, const Values& made) {
+  const auto is_worse = [](const ScannedTensor& each) {
+    return each.values.nans > 0 || each.values.plus_infinities > 0;
+  };
+  return made.plus_infinities > 0 && made.minus_infinities > 0 && !op.given_infinity &&
+         std::ranges::none_of(op.inputs, is_worse);
+}
+
 std::optional<Cause> cause_of(const ScannedOp& op, const Values& made) {
   const auto any_input = [&](auto test) { return std::ranges::any_of(op.inputs, test); };
   if (!op.may_be_blamed || op.given_nan) return Cause::excused;
   if (any_input([](const ScannedTensor& each) { return each.is_unset; })) return Cause::unset_input;
   if (op.has_unscanned_input || any_input([](const ScannedTensor& each) { return each.values.nans > 0; }))
     return made.nans > 0 ? std::optional(Cause::given) : std::nullopt;
+  if (overflows_beside_a_mask(op, made)) return Cause::finite_inputs;
   if (op.given_infinity || any_input([](const ScannedTensor& each) { return each.values.infinities() > 0; }))
     return made.nans > 0 ? std::optional(Cause::infinity) : std::nullopt;
   return Cause::finite_inputs;
@@ -123,15 +133,17 @@ NanTrail::OriginRef NanTrail::follow(const ScannedOp& op) {
   for (const ScannedTensor& input : op.inputs) {
     if ((!op.outputs.empty() || op.name.empty()) && !input.values.are_finite()) close_end(input.id);
   }
-  bool has_spread = false;
+  bool has_spread = false, is_in_place = false;
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     const ScannedTensor& output = op.outputs[i];
     if (!marks_.empty()) close_end(output.id);
     if (output.values.are_finite()) continue;
-    if (!source) source = begin_origin(op, i);
+    if (!source || (source->is_only_negative && overflows_beside_a_mask(op, output.values)))
+      source = begin_origin(op, i);
     if (source) {
       mark(op, output, source);
       has_spread = true;
+      is_in_place = is_in_place || output.argument != 0;
     } else {
       marks_.erase(output.id.address);
     }
@@ -139,19 +151,21 @@ NanTrail::OriginRef NanTrail::follow(const ScannedOp& op) {
   if (!source || source->is_settled) return nullptr;
 
   source->spread += has_spread ? 1 : 0;
-  const bool reaches_weights = has_spread && op.place.phase == Phase::optimiser && !source->is_only_negative;
+  const bool reaches_weights = is_in_place && op.place.phase == Phase::optimiser && !source->is_only_negative;
   // Padding and unused parts of buffers are copied about, so what no op made counts only where it is surely used.
   if (!was_made(*source)) return reaches_weights || op.returns_number ? settle(source) : nullptr;
-  if (source->op.place.phase == Phase::backward) return reaches_weights ? settle(source) : nullptr;
+  // A gradient that comes out of a layer's forward pass has been added to a weight by other means.
+  const bool is_in_a_layer = has_spread && op.place.phase == Phase::forward && op.place.layer != 0;
+  if (source->op.place.phase == Phase::backward) return reaches_weights || is_in_a_layer ? settle(source) : nullptr;
   if (source->is_only_negative) return op.returns_number ? settle(source) : nullptr;
   const bool is_used = reaches_weights || op.returns_number || op.copies_to_host;
   return is_used || source->spread > spread_beyond_doubt ? settle(source) : nullptr;
 }
 
-// Whatever else is about at the time is likely to have the same cause.
+// Whatever else is about at the time of an error is likely to have the same cause.
 NanTrail::OriginRef NanTrail::settle(OriginRef origin) {
   origin->is_settled = true;
-  if (origin->is_only_negative) return origin;
+  if (origin->is_only_negative || !was_made(*origin)) return origin;
   has_blamed_ = true;
   for (const OriginRef& other : suspects_) other->is_settled = true;
   drop_absorbed();

@@ -21,6 +21,7 @@ OpTraits::OpTraits(std::string_view name) {
   reads_only_shapes = name.ends_with("_like") || name.starts_with("new_");
   leaves_unset = holds_one_of({"empty", "resize"});
   takes_indices = holds_one_of({"index", "scatter", "gather", "embedding", "take", "put_", "masked_"});
+  may_ignore_first = is_one_of({"addmm", "addmv", "addbmm", "baddbmm", "addmm_", "addmv_", "addbmm_", "baddbmm_"});
   pads_later_results = contains(name, "attention") && !contains(name, "backward");
   returns_number = is_one_of({"item", "_local_scalar_dense"});
   checks_gradients = name == "_amp_foreach_non_finite_check_and_unscale_";

@@ -13,7 +13,8 @@ struct OpTraits {
   bool writes_lists = false;       // a fused optimiser
   bool reads_only_shapes = false;  // zeros_like
   bool leaves_unset = false;       // empty
-  bool takes_indices = false;      // so it may touch only a part of any tensor
+  bool takes_indices = false;      // so it may touch only a part of its first argument
+  bool may_ignore_first = false;   // as addmm does with beta=0
   bool pads_later_results = false;
   bool returns_number = false;    // item
   bool checks_gradients = false;  // for a GradScaler, which skips the step if they are not finite

@@ -103,7 +103,10 @@ RaceFinder::Race RaceFinder::worst_of(std::vector<Race>& pairs) {
   }
   if (worst == nullptr) return {};
   const auto lane = lanes_.find(worst->earlier.work->at.point.stream);
-  if (worst->conflict == Conflict::certain && lane != lanes_.end()) lane->second.blamed = lane->second.uses.last_step();
+  // Two kernels' writes may be atomic, and so say nothing of a missing wait.
+  const bool may_be_atomic = worst->earlier.is_seen_to_write() && worst->later.is_seen_to_write();
+  if (worst->conflict == Conflict::certain && !may_be_atomic && lane != lanes_.end())
+    lane->second.blamed = lane->second.uses.last_step();
   return std::move(*worst);
 }
 

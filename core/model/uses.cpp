@@ -13,9 +13,12 @@ constexpr size_t most_uses_at_one_address = 64;
 
 // A kernel's first few elements often keep their values, as with a[i] = i over zeros.
 constexpr uint64_t unchanged_edge = 16;
+constexpr uint64_t least_change_with_edge = 256;
 
-bool is_seen_to_write(const Use& use) { return use.change && use.change->is_write(); }
-bool is_presumed(const Use& use) { return use.access == Access::given && !is_seen_to_write(use); }
+// A write of less than this part of what a buffer holds is to a halo or a header.
+constexpr uint64_t small_part = 8;
+
+bool is_presumed(const Use& use) { return use.access == Access::given && !use.is_seen_to_write(); }
 bool may_write_unseen(const Use& use) {
   return use.access == Access::given && !use.is_const && !(use.change && use.change->state == Change::State::known);
 }
@@ -64,8 +67,8 @@ Conflict presumed_against_write(const Use& kernel, const Use& writer) {
   const uint64_t pointer = kernel.bytes.begin, end = kernel.bytes.end();
   uint64_t from = writer.bytes.begin, to = writer.bytes.end();
   if (writer.access == Access::given) {
-    from = writer.change->begin - unchanged_edge;
     to = writer.change->end;
+    from = writer.change->begin - (to - writer.change->begin >= least_change_with_edge ? unchanged_edge : 0);
   }
   if (to <= pointer || end <= from) return Conflict::none;
   if (pointer < from || (writer.access != Access::given && !writer.bytes.touches(pointer, pointer + 1)))
@@ -74,10 +77,11 @@ Conflict presumed_against_write(const Use& kernel, const Use& writer) {
   const bool has_gaps = writer.access == Access::given ? 8 * writer.change->words < 3 * (to - writer.change->begin) / 2
                                                        : !writer.bytes.is_contiguous();
   const WriteHistory* history = kernel.history.get();
-  if (!has_gaps && to + unchanged_edge >= end) return Conflict::certain;
+  if (!has_gaps && to >= end) return Conflict::certain;
   if (history == nullptr) return has_gaps ? Conflict::untold : Conflict::presumed;
   // A kernel that is given the start of a buffer with slices gets its offset from another argument.
-  if (history->has_slices && (has_gaps || pointer == kernel.buffer.address)) return Conflict::untold;
+  const bool has_slices = history->has_slices || small_part * (to - from) < history->end - history->begin;
+  if (has_slices && (has_gaps || pointer == kernel.buffer.address)) return Conflict::untold;
   const bool has_nothing_else_to_read = from <= history->begin && history->end <= to;
   return has_nothing_else_to_read && kernel.is_const ? Conflict::certain : Conflict::presumed;
 }
@@ -85,8 +89,8 @@ Conflict presumed_against_write(const Use& kernel, const Use& writer) {
 Conflict undoubted_conflict(const Use& a, const Use& b) {
   if (is_presumed(a) || is_presumed(b)) {
     const Use &kernel = is_presumed(a) ? a : b, &other = is_presumed(a) ? b : a;
-    if (kernel.may_be_end) return Conflict::none;
-    if (other.access != Access::reads && !is_presumed(other)) return presumed_against_write(kernel, other);
+    if (other.access != Access::reads && !is_presumed(other))
+      return std::min(presumed_against_write(kernel, other), kernel.may_be_end ? Conflict::untold : Conflict::certain);
     return may_write_unseen(a) || may_write_unseen(b) ? Conflict::untold : Conflict::none;
   }
   if (a.change && b.change) return between_changes(a, b);
@@ -100,11 +104,11 @@ Conflict undoubted_conflict(const Use& a, const Use& b) {
 bool makes_redundant(const Use& later, const Use& earlier) {
   if (later.bytes != earlier.bytes || later.is_doubtful > earlier.is_doubtful) return false;
   if (later.access == Access::writes || later.access == Access::frees) return true;
-  return later.access == earlier.access && !earlier.is_awaited() && !is_seen_to_write(earlier);
+  return later.access == earlier.access && !earlier.is_awaited() && !earlier.is_seen_to_write();
 }
 
 bool repeats_change(const Use& later, const Use& earlier) {
-  return is_seen_to_write(later) && is_seen_to_write(earlier) && later.change->begin <= earlier.change->begin &&
+  return later.is_seen_to_write() && earlier.is_seen_to_write() && later.change->begin <= earlier.change->begin &&
          earlier.change->end <= later.change->end;
 }
 
@@ -120,7 +124,7 @@ Conflict conflict_of(const Use& a, const Use& b) {
   const Conflict conflict = undoubted_conflict(a, b);
   // A change is a fact, wherever the pointer was found. So is a use of a tensor whose memory is another's by now.
   const auto is_doubtful = [&](const Use& use) {
-    return use.is_doubtful && !is_seen_to_write(use) &&
+    return use.is_doubtful && !use.is_seen_to_write() &&
            (use.access == Access::given || a.tensor_birth == b.tensor_birth);
   };
   return is_doubtful(a) || is_doubtful(b) ? std::min(conflict, Conflict::presumed) : conflict;

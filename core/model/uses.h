@@ -43,6 +43,7 @@ struct Use {
   enum class Access { reads, writes, frees, given };
 
   bool may_write() const { return access == Access::given ? !is_const : access != Access::reads; }
+  bool is_seen_to_write() const { return change && change->is_write(); }
   bool is_awaited() const { return change && change->state == Change::State::awaited; }
 
   std::shared_ptr<const Work> work;

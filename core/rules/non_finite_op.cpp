@@ -30,7 +30,9 @@ std::string what_happened(const NanOrigin& origin) {
   const std::string_view what = made.nans > 0 ? "a NaN" : made.plus_infinities > 0 ? "an infinity" : "-inf";
   switch (origin.cause) {
     case NanOrigin::Cause::finite_inputs:
-      return text("made {} from finite inputs", what);
+      return text(
+          "made {} from finite inputs{}", what,
+          std::ranges::all_of(origin.op.inputs, &Values::are_finite, &ScannedTensor::values) ? "" : " and a mask");
     case NanOrigin::Cause::infinity:
       return "made a NaN from an infinity that it was given";
     case NanOrigin::Cause::unset_input:

@@ -34,7 +34,7 @@ std::string stream_of(const Work& work) {
 }
 
 std::string_view verb_of(const Use& use) {
-  if (use.access == Access::given) return use.change && use.change->is_write() ? "writes" : "uses";
+  if (use.access == Access::given) return use.is_seen_to_write() ? "writes" : "uses";
   return use.access == Access::reads ? "reads" : use.access == Access::writes ? "writes" : "frees";
 }
 
@@ -54,7 +54,7 @@ std::string_view noun_of(const Buffer& buffer) {
 
 // Which bytes, where that is not all of them.
 void note_extent(Finding& finding, const Use& use) {
-  const bool is_seen = use.change && use.change->is_write();
+  const bool is_seen = use.is_seen_to_write();
   if (use.buffer.bytes == 0 || use.buffer.kind == Kind::tensor || use.access == Access::frees ||
       (use.access == Access::given && !is_seen))
     return;
@@ -97,7 +97,7 @@ Finding stream_race(const Use& earlier, const Use& later, Conflict conflict, con
   if (buffer.bytes != 0)
     finding.related.push_back(allocation_of(buffer, text("the {}{}", is_reuse ? "freed " : "", noun_of(buffer))));
 
-  if (earlier.change && earlier.change->is_write() && later.change && later.change->is_write())
+  if (earlier.is_seen_to_write() && later.is_seen_to_write())
     finding.notes.emplace_back("if both write only with atomic operations, this is safe and can be suppressed");
   if (conflict != Conflict::certain) {
     finding.severity = Severity::warning;

@@ -196,9 +196,9 @@ void Ops::remember_forward(const Frame& frame, const Op& op) {
 
 OpPlace Ops::place_of(Thread& thread) {
   const Nest& nest = thread.get<Nest>();
-  OpPlace place{.phase = nest.optimisers > 0 ? Phase::optimiser : Phase::forward,
-                .layer = hosts::innermost_layer(),
-                .step = is_training_ ? steps_ + 1 : 0};
+  OpPlace place{.layer = hosts::innermost_layer(), .step = is_training_ ? steps_ + 1 : 0};
+  // A step may be given a closure that runs the model.
+  if (nest.optimisers > 0 && place.layer == 0) place.phase = Phase::optimiser;
   if (nest.nodes.empty()) return place;
 
   const Nest::Node& node = nest.nodes.back();

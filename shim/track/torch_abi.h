@@ -32,7 +32,7 @@ class Record {
 
   Object object() const { return object_; }
   uint64_t thread() const { return field<uint64_t>(object_, 88); }
-  Scope scope() const { return field<Scope>(object_, 96); }
+  Scope scope() const { return static_cast<Scope>(field<uint8_t>(object_, 96)); }
   uint64_t sequence() const { return field<uint64_t>(object_, 200); }
   uint64_t forward_thread() const { return field<uint64_t>(object_, 304); }
 

@@ -46,6 +46,22 @@ def made_by_the_optimiser():
     print(weight.sum().item())
 
 
+def scores_overflow():
+    query = torch.full((2, 8, 64), 1.0 if fixed else 40.0).half()
+    scores = torch.baddbmm(torch.empty(2, 8, 8, dtype=torch.half), query, query.mT, beta=0)  # <- the scores
+    print(scores.softmax(-1).sum().item())
+
+
+def tokens_arrive_on_the_side():
+    table, tokens, side = nn.Embedding(100, 8), torch.arange(50, device="cpu").pin_memory(), torch.cuda.Stream()
+    with torch.cuda.stream(side):
+        tokens = tokens.cuda(non_blocking=True)  # <- prefetched
+    if fixed:
+        torch.cuda.current_stream().wait_stream(side)
+    table(tokens)  # <- looked up
+    torch.cuda.synchronize()
+
+
 def row_masked_whole():
     mask = torch.ones(8, 8, dtype=torch.bool).triu(1 if fixed else 0)
     weights = torch.randn(8, 8).masked_fill(mask, -math.inf).softmax(-1)  # <- masked whole

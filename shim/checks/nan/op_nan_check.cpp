@@ -17,8 +17,8 @@ struct OpNanCheck::Begun {
 namespace {
 
 constexpr SkipReason op_unchecked{topics::nan_ops, "op", "ops",
-                                  "went unchecked by --check-nan, because the device was too far behind or the "
-                                  "program's graphs held too many tensors"};
+                                  "went unchecked by --check-nan: a result was on another GPU or of over 32 GiB, the "
+                                  "device was too far behind, or graphs held too many tensors"};
 
 }  // namespace
 
@@ -94,7 +94,14 @@ void OpNanCheck::begin_op(Call& call, const Op& op, bool is_captured) {
                                          .has_unscanned_input = op.has_unread_input,
                                          .returns_number = op.traits->returns_number,
                                          .checks_gradients = op.traits->checks_gradients};
-  for (const Operand& input : op.inputs) scanned.has_unscanned_input |= !add(*begun, input, scanned.inputs);
+  for (const Operand& input : op.inputs) {
+    scanned.has_unscanned_input |= !add(*begun, input, scanned.inputs);
+    // Such an op is given torch.empty() only for its shape.
+    if (op.traits->may_ignore_first && input.argument == 1 && !scanned.inputs.empty() && scanned.inputs[0].is_unset) {
+      scanned.inputs.clear();
+      begun->ranges.clear();
+    }
+  }
   read(*begun, begun->scan.before);
 }
 
@@ -116,7 +123,9 @@ void OpNanCheck::after(Call& call, const event::EndOp& ended) {
   const std::optional<CUstream> stream = op.has_other_streams ? torch::Abi::current_stream(begun->device) : op.stream;
   if (stream && !op.traits->checks_gradients) {
     begun->stream = *stream;
-    for (const Operand& output : op.outputs) add(*begun, output, scanned.outputs);
+    for (const Operand& output : op.outputs) {
+      if (!add(*begun, output, scanned.outputs)) probing_.skipped.count(op_unchecked);
+    }
   }
   for (const ScannedTensor& output : scanned.outputs) {
     if (output.is_unset) tensors.note_write(output.id.address);

@@ -28,12 +28,13 @@ Values values_in(const tally::Tally& tally, Element element) {
 }
 
 // What is left of a tensor's stale bytes can only lower its counts.
-bool has_new_non_finite(const tally::Tally& before, const tally::Tally& after, bool was_unset) {
+void keep_only_new(Values& values, const tally::Tally& before, const tally::Tally& after, bool was_unset) {
   using namespace summary;
-  const bool is_all_new =
-      was_unset && before.sums[other_nans] >= stale_nans_beyond_chance && after.sums[other_nans] == 0;
-  return std::ranges::any_of(std::array{plus_infinities, minus_infinities, computed_nans},
-                             [&](Sum sum) { return after.sums[sum] > (is_all_new ? 0 : before.sums[sum]); });
+  if (was_unset && before.sums[other_nans] >= stale_nans_beyond_chance && after.sums[other_nans] == 0) return;
+  const auto has_risen = [&](Sum sum) { return after.sums[sum] > before.sums[sum]; };
+  if (!has_risen(plus_infinities)) values.plus_infinities = 0;
+  if (!has_risen(minus_infinities)) values.minus_infinities = 0;
+  if (!has_risen(computed_nans)) values.nans = 0;
 }
 
 }  // namespace
@@ -133,15 +134,16 @@ bool OpScans::judge_what_is_ready() {
 
 // A tensor that has changed is an output. It may have been an input too, unless nothing had written it.
 void OpScans::compare_sides(const OpScan& scan, ScannedOp& op) const {
-  const bool was_given_any = std::ranges::any_of(
-      op.inputs, [](const ScannedTensor& each) { return !each.is_unset && !each.values.are_finite(); });
+  const bool was_given_some = std::ranges::any_of(op.inputs, [](const ScannedTensor& each) {
+    return !each.is_unset && (each.values.nans > 0 || each.values.plus_infinities > 0);
+  });
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     const tally::Tally &before = kernel.at(scan.before[i]), &after = kernel.at(scan.after[i]);
-    if (before.sums == after.sums) continue;
+    // The pool may have given it the memory of a tensor that was just as full of NaNs.
+    if (before.sums == after.sums && !op.inputs[i].is_unset) continue;
     ScannedTensor& output = op.outputs.emplace_back(op.inputs[i]);
-    output.values = was_given_any || has_new_non_finite(before, after, output.is_unset)
-                        ? values_in(after, output.element)
-                        : Values();
+    output.values = values_in(after, output.element);
+    if (!was_given_some) keep_only_new(output.values, before, after, output.is_unset);
   }
   std::erase_if(op.inputs, [](const ScannedTensor& each) { return each.is_unset; });
 }

@@ -54,8 +54,10 @@ RaceCheck::Begun RaceCheck::begin_copy(Call& call, const event::Copy& copy) {
   return state_.begin(call, copy.stream, copy.op != nullptr ? copy.op->name : call.api(), {.stack = call.stack()});
 }
 
+// A copy between devices that is not asynchronous takes turns with all work on both.
 RaceCheck::Begun RaceCheck::before(Call& call, const event::Copy& copy) {
   Begun begun = begin_copy(call, copy);
+  if (!contains(call.symbol(), "Async") && reader_.joins_devices(copy)) state_.excuse_all(call);
   state_.add(call, begun, reader_.of(copy), Timing::before_other_work);
   return begun;
 }
@@ -104,6 +106,8 @@ void RaceCheck::after(Call& call, const event::Allocate& allocate) {
   const NewAllocation& made = allocate.made;
   if (call.succeeded() && allocate.counted_in != nullptr && !made.is_handle)
     state_.forget(made.address, made.address + made.bytes);
+  // Loading can wait for the device, which is likeliest to be idle now.
+  if (allocate.made_device_buffer() && allocate.context != nullptr) state_.snapshots_in(call, *allocate.context);
 }
 
 void RaceCheck::after(Call& call, const event::Map& map) {

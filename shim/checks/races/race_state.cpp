@@ -1,6 +1,7 @@
 #include "shim/checks/races/race_state.h"
 
 #include "core/rules/stream_race.h"
+#include "shim/checks/probe/bounded_wait.h"
 
 namespace cudawatch {
 namespace {
@@ -34,13 +35,14 @@ RaceState::Begun RaceState::begin(Call& call, CUstream stream, std::string_view 
   return {std::move(work), &place, stream};
 }
 
-std::shared_ptr<Snapshots> RaceState::snapshots_in(Call& call, const StreamRef& place) {
-  if (breaker_.has_tripped() || call.known_context() != place.context.get()) return nullptr;
+std::shared_ptr<Snapshots> RaceState::snapshots_in(Call& call, LiveContext& context) {
+  if (breaker_.has_tripped() || call.known_context() != &context) return nullptr;
   std::unique_lock lock(mutex_);
-  std::shared_ptr<Snapshots>& kept = snapshots_[place.context->serial];
-  if (!kept) kept = std::make_shared<Snapshots>(*place.context);
+  std::shared_ptr<Snapshots>& kept = snapshots_[context.serial];
+  if (!kept) kept = std::make_shared<Snapshots>(context);
   std::shared_ptr<Snapshots> snapshots = kept;
   lock.unlock();
+  const RelaxedCapture relaxed;
   return breaker_.passes(snapshots->load(), "loading its kernel") ? snapshots : nullptr;
 }
 
@@ -51,7 +53,7 @@ std::vector<RaceState::Contention> RaceState::contention_of(std::span<const Use>
     if (!use.may_write()) continue;
     finder_.for_each_near(use, [&](const Use& earlier) {
       if (!earlier.may_write() || RaceFinder::are_ordered(earlier, use)) return;
-      if (earlier.is_awaited()) contention.push_back({earlier.change});
+      if (earlier.is_awaited()) contention.push_back({earlier.change, earlier.work->at.point});
       if (use.change) contention.push_back({use.change, earlier.work->at.point});
     });
   }
@@ -59,12 +61,12 @@ std::vector<RaceState::Contention> RaceState::contention_of(std::span<const Use>
 }
 
 // The host waits, and not the stream, so that it can give up on kernels that wait for each other.
-void RaceState::resolve(std::vector<Contention> contention, BoundedWait* wait) {
+void RaceState::resolve(std::vector<Contention> contention, const LiveContext* waits_in) {
   const auto is_over = [&](const Contention& each) {
     if (each.change->state != Change::State::awaited) return true;
-    if (!each.write) return false;
+
     const WriteFences::State state =
-        finder_.has_finished(*each.write) ? WriteFences::State::passed : fences_.state_of(*each.write);
+        finder_.has_finished(each.earlier) ? WriteFences::State::passed : fences_.state_of(each.earlier);
     if (state == WriteFences::State::lost) each.change->state = Change::State::unknown;
     return state != WriteFences::State::ahead;
   };
@@ -74,10 +76,11 @@ void RaceState::resolve(std::vector<Contention> contention, BoundedWait* wait) {
     std::erase_if(contention, is_over);
     return contention.empty();
   };
-  if (contention.empty() || (wait != nullptr && wait->until(are_all_over))) return;
+  if (contention.empty() || (waits_in != nullptr && BoundedWait(*waits_in).until(are_all_over))) return;
   const std::lock_guard lock(mutex_);
   for (const Contention& each : contention) {
     if (each.change->state == Change::State::awaited) each.change->state = Change::State::unknown;
+    if (waits_in != nullptr) fences_.note_stalled(each.earlier);
   }
 }
 
@@ -113,16 +116,16 @@ void RaceState::add(Call& call, Begun& begun, UseReader::Uses uses, Timing timin
   if (begun.may_write && timing != Timing::afterwards) {
     relaxed.emplace();
     begun.frees = probing_.model.memory.frees();
-    begun.snapshots = snapshots_in(call, *begun.place);
-    if (begun.snapshots && timing == Timing::before_a_kernel) begun.snapshots->choose(uses.list);
+    if (timing == Timing::before_a_kernel) begun.snapshots = snapshots_in(call, *begun.place->context);
+    if (begun.snapshots) begun.snapshots->choose(uses.list);
   }
   std::unique_lock lock(mutex_);
   std::vector<Contention> contention = contention_of(uses.list);
   remember(call, uses.list);
   if ((!finder_.add(uses.list) || !uses.is_whole) && finder_.has_other_streams()) note_unchecked(*begun.work);
   lock.unlock();
-  resolve(std::move(contention), begun.snapshots ? &begun.snapshots->wait : nullptr);
-  if (!begun.snapshots || timing != Timing::before_a_kernel) return;
+  resolve(std::move(contention), timing != Timing::afterwards ? begun.place->context.get() : nullptr);
+  if (!begun.snapshots) return;
   lock.lock();
   std::erase_if(uses.list, [](const Use& use) { return !use.is_awaited(); });
   lock.unlock();

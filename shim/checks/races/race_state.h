@@ -24,6 +24,9 @@ class RaceState {
 
   explicit RaceState(Probing& probing) : probing_(probing), breaker_(probing.model.findings, topics::check_races_off) {}
 
+  // Null if they cannot be taken. The first call for a context loads a kernel.
+  std::shared_ptr<Snapshots> snapshots_in(Call& call, LiveContext& context);
+
   // Gives the work its place in the stream.
   Begun begin(Call& call, CUstream stream, std::string_view name, const Launch& launch);
 
@@ -55,13 +58,12 @@ class RaceState {
     std::shared_ptr<WriteHistory> writes;
   };
   struct Contention {
-    std::shared_ptr<Change> change;    // that the other work would spoil
-    std::optional<StreamPoint> write;  // to wait for; otherwise the change itself is waited for
+    std::shared_ptr<Change> change;  // of either piece of work, which the other would spoil
+    StreamPoint earlier;
   };
 
-  std::shared_ptr<Snapshots> snapshots_in(Call& call, const StreamRef& place);
   std::vector<Contention> contention_of(std::span<const Use> uses) const;
-  void resolve(std::vector<Contention> contention, BoundedWait* wait);
+  void resolve(std::vector<Contention> contention, const LiveContext* waits_in);
   void remember(Call& call, std::vector<Use>& uses);
   void release_sources(Call& call, const std::function<bool(const Use&)>& is_due);
   bool judge();

@@ -108,7 +108,6 @@ bool Snapshots::collect() {
       }
       if (use.change->is_write()) use.history->add(use.change->begin, use.change->end, use.buffer.address);
       kernel_.give_back(slot);
-      wait.note_progress();
     }
   }
   std::erase_if(pending_, [](const auto& each) { return each.second.empty(); });

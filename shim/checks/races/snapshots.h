@@ -2,9 +2,9 @@
 #include <deque>
 
 #include "core/model/uses.h"
-#include "shim/checks/probe/bounded_wait.h"
 #include "shim/checks/probe/tally_kernel.h"
 #include "shim/checks/races/compare_kernel.h"
+#include "shim/track/context.h"
 
 namespace cudawatch {
 
@@ -19,7 +19,7 @@ class Snapshots {
     std::vector<Use> uses;
   };
 
-  explicit Snapshots(LiveContext& context) : wait(context), context_(context) {}
+  explicit Snapshots(LiveContext& context) : context_(context) {}
 
   // Acts once.
   CUresult load();
@@ -37,8 +37,6 @@ class Snapshots {
   // Fills in the changes that have turned up, and says whether that is all. It needs no context.
   bool collect();
   void give_up();
-
-  BoundedWait wait;
 
  private:
   struct Pending {

@@ -32,8 +32,8 @@ void end_each_at_the_next(std::vector<Use>& uses) {
     return std::tuple(use.bytes.begin, use.may_be_end, use.is_const, use.is_doubtful);
   };
   std::ranges::sort(uses, {}, order);
-  const auto repeats = std::ranges::unique(uses, {}, [](const Use& use) { return use.bytes.begin; });
-  uses.erase(repeats.begin(), repeats.end());
+  const auto repeats = [](const Use& a, const Use& b) { return a.bytes.begin == b.bytes.begin; };
+  uses.erase(std::unique(uses.begin(), uses.end(), repeats), uses.end());
   for (size_t i = 0; i + 1 < uses.size(); ++i) {
     Footprint& bytes = uses[i].bytes;
     bytes.run_bytes = std::min(bytes.run_bytes, uses[i + 1].bytes.begin - bytes.begin);
@@ -49,7 +49,8 @@ const std::vector<UseReader::Pointee>& UseReader::pointees_of(const Kernel& kern
   const std::vector<std::string> types = signature_of(std::string(kernel.symbol)).parameters;
   for (size_t i = 0; types.size() == kernel.parameters.size() && i < types.size(); ++i) {
     known->second[i] = {hash_bytes(types[i]), types[i].ends_with(" const*"),
-                        types[i].ends_with('*') && pointee_bytes(types[i]) >= sizeof(uint32_t)};
+                        types[i].ends_with('*') && pointee_bytes(types[i]) >= sizeof(uint32_t),
+                        element_of_parameter(types[i] + '*') == Element::other};
   }
   return known->second;
 }
@@ -73,7 +74,9 @@ UseReader::Uses UseReader::of(const Launch& launch) {
   if (is_nccl_kernel(launch.kernel->symbol)) return uses;
   const std::vector<Pointee>& pointees = pointees_of(*launch.kernel);
   const bool is_librarys = is_nvidia_library(model_.stacks.origin(launch.stack).owner);
-  uint64_t previous_type = 0;
+  // A kernel that is given a length has no use for the end of a buffer.
+  const bool may_take_ends = std::ranges::none_of(pointees, &Pointee::may_be_length);
+  size_t previous_index = 0;
   for_each_word(launch, [&](size_t index, bool is_whole, uint64_t word) {
     if (word <= UINT32_MAX) return;
     Use use = use_of({word}, Access::given);
@@ -87,9 +90,15 @@ UseReader::Uses UseReader::of(const Launch& launch) {
     use.is_doubtful = is_librarys || launch.kernel->parameters[index].bytes > largest_trusted_struct;
     use.is_const = pointee.is_const;
     use.has_wide_elements = pointee.is_wide;
-    if (const Use* previous = uses.list.empty() ? nullptr : &uses.list.back())
-      use.may_be_end = pointee.type == previous_type && previous->bytes.begin < word && word <= previous->buffer.end();
-    previous_type = pointee.type;
+    if (Use* previous = uses.list.empty() ? nullptr : &uses.list.back()) {
+      // A struct of several arrays goes whole to kernels that use only some of them.
+      if (index == previous_index) use.is_doubtful = previous->is_doubtful = true;
+      if (pointee.type == pointees[previous_index].type && previous->bytes.begin < word) {
+        use.may_be_end = word < previous->buffer.end();
+        if (word == previous->buffer.end() && may_take_ends) use.is_doubtful = true;
+      }
+    }
+    previous_index = index;
     uses.list.push_back(std::move(use));
   });
   end_each_at_the_next(uses.list);
@@ -123,6 +132,12 @@ Space UseReader::space_of(const event::Range& range) const {
   return whereabouts_of(range.pointer).type == CU_MEMORYTYPE_DEVICE ? Space::device : Space::any;
 }
 
+bool UseReader::joins_devices(const event::Copy& copy) const {
+  return copy.source.bytes != 0 && copy.destination.bytes != 0 && space_of(copy.source) == Space::device &&
+         space_of(copy.destination) == Space::device &&
+         whereabouts_of(copy.source.pointer).device != whereabouts_of(copy.destination.pointer).device;
+}
+
 bool UseReader::blocks(const event::Copy& copy) const {
   const Space to = space_of(copy.destination);
   if (to == Space::any) return true;
@@ -151,7 +166,7 @@ UseReader::Uses UseReader::of(const Op& op) const {
       Use& use = uses.list.emplace_back(use_of(operand.bytes, access));
       // A fused optimiser may leave the gradients as they are.
       use.is_doubtful =
-          operand.argument != 0 && (op.traits->takes_indices || (access == Access::writes && operand.argument != 1));
+          operand.argument == 1 ? op.traits->takes_indices : operand.argument > 1 && access == Access::writes;
     }
   }
   return uses;

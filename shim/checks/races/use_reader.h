@@ -23,12 +23,14 @@ class UseReader {
 
   // Whether the host waits for the copy, and so for its stream.
   bool blocks(const event::Copy& copy) const;
+  bool joins_devices(const event::Copy& copy) const;
 
  private:
   struct Pointee {
     uint64_t type = 0;  // a hash; 0 without a signature
     bool is_const = false;
     bool is_wide = false;
+    bool may_be_length = true;
   };
   struct KnownGraph {
     std::weak_ptr<const Graph> graph;

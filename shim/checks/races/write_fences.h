@@ -23,12 +23,17 @@ class WriteFences {
         driver.cuEventRecord(fence.event, stream) != CUDA_SUCCESS;
   }
 
-  State state_of(const StreamPoint& write) const {
+  // The host has given up waiting for it, and will not wait again until it has been passed.
+  void note_stalled(const StreamPoint& write) { fences_[write.stream].is_stalled = true; }
+
+  State state_of(const StreamPoint& write) {
     const auto fence = fences_.find(write.stream);
     if (fence == fences_.end() || fence->second.step < write.step) return State::ahead;
     if (fence->second.is_lost) return State::lost;
     const CUresult result = driver.cuEventQuery(fence->second.event);
-    return result == CUDA_SUCCESS ? State::passed : result == CUDA_ERROR_NOT_READY ? State::ahead : State::lost;
+    if (result == CUDA_SUCCESS) fence->second.is_stalled = false;
+    if (result == CUDA_ERROR_NOT_READY && !fence->second.is_stalled) return State::ahead;
+    return result == CUDA_SUCCESS ? State::passed : State::lost;
   }
 
   // Its events go with it.
@@ -42,6 +47,7 @@ class WriteFences {
     uint32_t context = 0;
     uint64_t step = 0;
     bool is_lost = false;
+    bool is_stalled = false;
   };
 
   std::map<uint64_t, Fence> fences_;  // by StreamLog::id

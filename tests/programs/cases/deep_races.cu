@@ -7,6 +7,13 @@ __global__ void peek(const int* data, int* result) { *result = *data; }
 __global__ void put_by_table(int* data, int offset, int* table) { data[offset] = *table + 1; }
 __global__ void put_first(int* begin, int* end) { *begin = static_cast<int>(end - begin); }
 
+__global__ void add_first(const int* a, const int* b, int* result, int count) { *result = *a + *b + count; }
+
+struct Particles {
+  int *positions, *speeds;
+};
+__global__ void read_positions(Particles particles, int* result) { *result = *particles.positions; }
+
 namespace {
 
 // Everything starts cleared and idle.
@@ -170,6 +177,7 @@ CASE(slices_of_one_buffer_and_a_shared_table) {
 }
 
 //! options: --check-races
+//! allows: coverage
 CASE(one_range_ends_where_the_next_begins) {
   const TwoStreams two;
   const int length = 512;
@@ -249,4 +257,56 @@ CASE(a_held_stream_does_not_hold_the_program_for_ever) {
   const Gate gate(two.first);
   launch_put(two.data, 0, 2, two.first);
   OK(cudaMemsetAsync(two.data + 512, 1, 64, two.second));
+}
+
+// Buffers of this size lie end to end.
+//! options: --check-races
+//! error: stream-race
+CASE(second_input_begins_where_the_first_ends) {
+  const TwoStreams two;
+  int *a = array_of<int>(1024), *b = array_of<int>(1024);
+  OK(cudaMemsetAsync(b, 1, 4 * KiB, two.first));
+  if (fixed) two.order(two.first, two.second);
+  add_first<<<1, 1, 0, two.second>>>(a, b, two.result, 1024);  // <- stream-race
+  OK(cudaFree(a));
+  OK(cudaFree(b));
+}
+
+//! options: --check-races
+//! warning: stream-race
+//! certain: no
+CASE(one_array_of_a_struct_may_be_unused) {
+  const TwoStreams two;
+  OK(cudaMemsetAsync(two.data, 1, 4 * KiB, two.first));
+  if (fixed) two.order(two.first, two.second);
+  read_positions<<<1, 1, 0, two.second>>>({two.pinned, two.data}, two.result);  // <- stream-race
+}
+
+//! options: --check-races
+//! allows: coverage
+CASE(neighbouring_flags_and_a_halo) {
+  const TwoStreams two;
+  int* flags = array_of<int>(2);
+  OK(cudaMemset(flags, 0, 2 * sizeof *flags));
+  OK(cudaDeviceSynchronize());
+  launch_put(flags, 0, 0, two.first);
+  launch_put(flags + 1, 0, 1, two.second);
+  peek<<<1, 1, 0, two.first>>>(two.data, two.result);
+  OK(cudaMemcpyAsync(two.data, two.pinned, 128, cudaMemcpyHostToDevice, two.second));
+  OK(cudaFree(flags));
+}
+
+//! options: --check-races
+//! simulator: CUDASIM_DEVICES=2
+CASE(a_blocking_copy_between_devices_orders_both) {
+  OK(cudaSetDevice(1));
+  int *there = array_of<int>(1024), *result = array_of<int>(1);
+  OK(cudaSetDevice(0));
+  const TwoStreams here;
+  OK(cudaMemcpy(there, here.data, 4 * KiB, cudaMemcpyDeviceToDevice));
+  OK(cudaSetDevice(1));
+  peek<<<1, 1>>>(there, result);
+  OK(cudaFree(there));
+  OK(cudaFree(result));
+  OK(cudaSetDevice(0));
 }

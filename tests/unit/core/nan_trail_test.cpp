@@ -30,6 +30,7 @@ class Trail : public testing::Test {
     op.place.phase = phase;
     op.inputs = std::move(inputs);
     op.outputs = {tensor(result)};
+    op.outputs.front().argument = name.ends_with('_') ? 1 : 0;
     follow(op);
     return op.outputs.front();
   }
@@ -120,6 +121,23 @@ TEST_F(Trail, BlamesAGradientThatReachesAWeight) {
   phase = Phase::optimiser;
   run("add_", {gradient}, overflown);
   EXPECT_EQ(findings.size(), 1);
+}
+
+TEST_F(Trail, LetsAnOptimiserAbsorbItsOwnTemporaries) {
+  phase = Phase::optimiser;
+  run("where", {run("div", {tensor(finite_values)}, with_nans)}, finite_values);
+  EXPECT_THAT(blamed(), testing::IsEmpty());
+}
+
+TEST_F(Trail, KeepsAnErrorBehindAWarning) {
+  run("exp", {tensor(finite_values)}, overflown);
+  read_number(run("sum", {tensor(with_nans)}, with_nans));
+  EXPECT_THAT(blamed(), testing::ElementsAre("warning sum", "error exp"));
+}
+
+TEST_F(Trail, BlamesAnOverflowBesideAMask) {
+  run("softmax", {run("baddbmm", {run("log", {tensor(finite_values)}, masked)}, overflown)}, with_nans);
+  EXPECT_THAT(blamed(), testing::ElementsAre("error baddbmm"));
 }
 
 TEST_F(Trail, LetsAScalerSkipStepsButNotForEver) {
