@@ -42,6 +42,20 @@ CASE(an_op_overflows_and_the_next_passes_it_on) {
 }
 
 //! options: --check-nan
+//! error: non-finite
+//! says: aten::sum made an infinity from finite inputs, in AddmmBackward0, in step 1
+CASE(a_gradient_overflows_with_no_scaler_to_skip_it) {
+  torch::Tensor gradient = first_input();
+  {
+    const torch::Op node("autograd::engine::evaluate_function: AddmmBackward0", {});
+    gradient = run_op("aten::sum", {gradient}, INFINITY);  // <- non-finite
+  }
+  torch::free(run_op("aten::norm", {gradient}, INFINITY));
+  OK(cudaDeviceSynchronize());
+  if (fixed) run_op("aten::_amp_foreach_non_finite_check_and_unscale_", {gradient}, 1);
+}
+
+//! options: --check-nan
 CASE(what_lies_between_a_views_elements_is_not_its_own) {
   const torch::Tensor whole = first_input();
   copy_in(whole->data + 4, NAN);
