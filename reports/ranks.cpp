@@ -143,14 +143,12 @@ void explain(const Report& report, ReportFinding& hang) {
   finding.notes.insert(finding.notes.begin(), lines.begin(), lines.end());
   finding.details.update({{"waiting_ranks", waiting}, {"missing_ranks", missing}, {"unseen_ranks", unseen}});
   if (!missing.empty()) {
-    finding.hint = text("every rank of a group must reach the same collectives in the same order; see what holds up {}",
+    finding.hint = text("see what holds up {}, since every rank must reach the same collectives in the same order",
                         ranks_text(missing));
   } else if (!unseen.empty()) {
     finding.hint = "gather every rank's journal in one folder, and run `cudawatch report` on it";
   } else if (waiting.size() > 1) {
-    finding.hint =
-        "all ranks are in it, so check that they passed the same sizes and group, and then the network, with "
-        "NCCL_DEBUG=WARN";
+    finding.hint = "all ranks are in it, so run with NCCL_DEBUG=WARN to check their sizes, their group and the network";
   }
 }
 

@@ -50,7 +50,7 @@ constexpr Probe probes[] = {
 
 std::string hint_for(const FailedCall& call, const Origin& origin) {
   if (call.code == 500 && contains(call.api, "Get"))
-    return "check the name; a C++ kernel's is mangled unless it is extern \"C\"";
+    return "check the name: a C++ kernel's is mangled unless it is extern \"C\"";
   if (call.code == 101) return "devices count from 0, among those that CUDA_VISIBLE_DEVICES leaves";
   if (call.code == 35) return "the driver is missing, or older than the program's CUDA runtime";
   if (call.code == not_permitted && origin.is_callback) return "a stream callback or host function must not call CUDA";

@@ -17,18 +17,17 @@ Finding capacity(const DeviceUse& use, uint64_t request, StackId stack, const St
     if (!cause) cause = idle_memory_in(*pool, used / 4);
   }
   if (use.others_bytes.value_or(0) > used / 2) {
-    finding.hint = "other processes hold most of it; nvidia-smi lists them";
+    finding.hint = "other processes hold most of it, and nvidia-smi lists them";
   } else if (use.breakdown.backing_on_device() < used / 2 && use.unaccounted_bytes() > used / 2) {
-    finding.hint = text("this process's allocations are only {} of it; {}",
+    finding.hint = text("this process's allocations are only {} of it: {}",
                         size_text(use.breakdown.backing_on_device()), find_the_holder(use));
   } else if (use.breakdown.backing_on_device() < used / 2) {
     finding.hint = "most of it is not this process's allocations, but its contexts, code and managed memory";
   } else if (cause) {
-    finding.hint =
-        text("{}; {}", cause->why,
-             cause->leak ? cause->hint : pool_remedy(use.breakdown.pool->framework, use.breakdown.pool->kind));
+    finding.notes.push_back(cause->why);
+    finding.hint = cause->leak ? cause->hint : pool_remedy(use.breakdown.pool->framework, use.breakdown.pool->kind);
   } else if (finding.hint.empty()) {
-    finding.hint = "a slightly larger input will run out of memory; free buffers sooner, or work in pieces";
+    finding.hint = "free buffers sooner, or a slightly larger input will run out of memory";
   }
   finding.stack = stack;
   finding.stack_label = text("the line was crossed by an allocation of {}", size_text(request));

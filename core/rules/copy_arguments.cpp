@@ -45,8 +45,7 @@ std::string direction_hint(bool is_runtime, const CopySide& to, const CopySide& 
   const std::string_view first =
       is_swapped ? "the destination comes first: swap the pointers" : "pass the pointer that was meant";
   if (!is_runtime) return text("{}, or call cuMemcpy, which takes the direction from the pointers", first);
-  return text("{}, or use {}; cudaMemcpyDefault takes the direction from the pointers", first,
-              kind_text(actual(from), actual(to)));
+  return text("{}, or use {} or cudaMemcpyDefault", first, kind_text(actual(from), actual(to)));
 }
 
 bool describe_direction(Finding& finding, std::string_view api, const BothSides& sides) {
@@ -72,7 +71,7 @@ bool describe_direction(Finding& finding, std::string_view api, const BothSides&
 bool describe_unknown_direction(Finding& finding, const FailedCall& call) {
   if (call.code != invalid_direction) return false;
   finding.message = text("{} was given a cudaMemcpyKind that it does not take", call.api);
-  finding.hint = "check the order of the arguments; cudaMemcpyDefault takes the direction from the pointers";
+  finding.hint = "check the order of the arguments, whose last is a direction such as cudaMemcpyDefault";
   finding.details["problem"] = "direction";
   return true;
 }

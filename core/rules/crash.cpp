@@ -35,7 +35,7 @@ std::string_view crash_hint(const ThreadRecord& thread) {
   if (contains(text_in(thread.api), "Memcpy")) {
     return "CUDA cannot check a copy's host side: see that it is host memory, still allocated, and large enough";
   }
-  return "check the pointers that the call was given; a debugger shows where the fault was";
+  return "check the pointers that the call was given";
 }
 
 Finding crash_in(const ThreadRecord& thread, const Snapshot& snapshot, std::string_view preposition) {

@@ -141,10 +141,7 @@ class EvidenceCollector {
           threads, argument.number, elements, count_text(size, "byte"), threads - elements,
           is_told ? text(", unless it stops at argument {}", count->number) : "");
       evidence.edge_hint =
-          is_told ? text(
-                        "see that every access is checked against argument {}; if it is, check the indices that the "
-                        "kernel computes or reads",
-                        count->number)
+          is_told ? text("see that every index, computed or read, is checked against argument {}", count->number)
                   : "return early from threads whose index is past the end: if (i >= n) return;";
       return;
     }

@@ -76,11 +76,9 @@ Finding fragmentation(When when, const Usage& usage, const BlockLayout& layout, 
   finding.stack = finding.related.front().stack;
   finding.stack_label = finding.related.front().label;
   finding.related.erase(finding.related.begin());
-  finding.hint =
-      usage.rounding_bytes > usage.part_empty_bytes
-          ? "sizes above 1 MiB round up to 2 MiB; carve these from one large allocation, or use cudaMallocAsync"
-          : "a 2 MiB block goes back only when it is empty; allocate long-lived buffers together, apart "
-            "from short-lived ones";
+  finding.hint = usage.rounding_bytes > usage.part_empty_bytes
+                     ? "carve these from one large allocation, since sizes above 1 MiB round up to 2 MiB"
+                     : "allocate long-lived buffers together, since a 2 MiB block goes back only when it is empty";
   return finding;
 }
 

@@ -66,18 +66,18 @@ Finding stuck_kernel(const Hang& hang, const Launch& launch, const Memory& memor
                                             stacks, launch_timeout, false);
   add_evidence(finding, evidence);
   add_earlier_launches(finding, hang);
-  finding.hint = "look for a loop whose condition never changes, or a flag or barrier that not every thread reaches";
-  if (!hang.is_dumped) finding.hint += "; --blame dump --on-hang kill gives the line on the device";
+  finding.hint =
+      hang.is_dumped
+          ? "look for a loop whose condition never changes, or a flag or barrier that not every thread reaches"
+          : "run again with --blame dump --on-hang kill, which shows the line where the kernel is stuck";
   const uint64_t blocks = launch.shape.grid.volume();
   if (hang.resident_blocks == 0 || blocks <= hang.resident_blocks) return finding;
   finding.notes.push_back(
       text("it has {} blocks and at most {} fit on the device at once, so the rest start only when some have ended",
            blocks, hang.resident_blocks));
   finding.details.update({{"blocks", blocks}, {"resident_blocks", hang.resident_blocks}});
-  finding.hint = text(
-      "if its blocks wait for one another, launch at most {} and use cudaLaunchCooperativeKernel, which refuses too "
-      "many; if not, look for a loop that never ends",
-      hang.resident_blocks);
+  finding.hint = text("if its blocks wait for one another, launch at most {}, with cudaLaunchCooperativeKernel",
+                      hang.resident_blocks);
   return finding;
 }
 
@@ -127,7 +127,7 @@ void explain_value(Finding& finding, const Hang& hang, const Memory& memory) {
     finding.hint = "launch the kernel that writes the value in a stream that does not depend on this wait";
   } else {
     finding.hint =
-        text("{} should write the value; see that it runs, and does not first wait for this stream",
+        text("see that {} writes the value, and does not first wait for this stream",
              buffer && is_on_host(buffer->kind) ? "a host thread or another stream" : "another stream or process");
   }
 }
@@ -142,8 +142,7 @@ Finding stuck_wait(const Hang& hang, const Memory& memory) {
       finding.topic = "host callback";
       if (hang.callback != StackId::none) finding.related.push_back({"the callback is the function", hang.callback});
       finding.hint =
-          "the callback must return; see that it makes no CUDA call, and needs no lock that a waiting thread holds, "
-          "such as Python's";
+          "see that the callback makes no CUDA call, and needs no lock that a waiting thread holds, such as Python's";
       break;
     case Obstacle::value:
       finding.topic = "value";
@@ -152,7 +151,7 @@ Finding stuck_wait(const Hang& hang, const Memory& memory) {
     case Obstacle::foreign_event:
       finding.topic = "foreign event";
       finding.hint =
-          "the process that exported the event must finish the work before it; look at that process's report";
+          "look at the report of the process that exported the event, which has not finished the work before it";
       break;
     default:
       finding.topic = "semaphore";
@@ -233,7 +232,7 @@ Finding hang(const Hang& hang, const Memory& memory, const StackTable& stacks) {
                          duration_text(hang.lasted_ns));
   finding.details.update({{"stuck_ns", hang.lasted_ns}, {"finished", hang.stage == Stage::finished}});
   if (finding.is_collective) {
-    finding.hint = "a collective ends only when all its ranks have joined it; look at the rank that is late";
+    finding.hint = "look at the rank that is late, since a collective ends only when all its ranks have joined it";
   } else if (hang.stage == Stage::finished) {
     finding.hint = "if it is meant to take this long, raise --hang-after";
   }

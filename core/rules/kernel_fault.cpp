@@ -26,13 +26,13 @@ struct RankedSuspect {
 std::string_view outside_cause(int code) {
   switch (code) {
     case 214:
-      return "this is the hardware's fault: see nvidia-smi -q -d ECC,ROW_REMAPPER, and reset or replace the GPU";
+      return "this is the hardware's fault: check the GPU with nvidia-smi -q -d ECC,ROW_REMAPPER";
     case 220:
       return "this is the hardware's fault: see nvidia-smi nvlink -e, and the Xid lines in dmesg";
     case 226:
-      return "see the Xid lines in dmesg; a hardware error can cause it, as can a bad access to a peer GPU's memory";
+      return "see whether the Xid lines in dmesg show a hardware error or a bad access to a peer GPU's memory";
     case 810:
-      return "something outside this process ended it; see the MPS server's log";
+      return "see in the MPS server's log what ended it";
     case 911:
       return "look at the device or process that signals this one's external semaphores";
     default:
@@ -54,18 +54,11 @@ std::string general_hint(const Fault& fault) {
     case misaligned_address:
       return "check casts to wider types, and offsets counted in bytes";
     case launch_timeout:
-      return "look for a loop that never ends; otherwise split the work into shorter launches, or use a GPU that "
-             "drives no display";
+      return "unless a loop never ends, split the work into shorter launches";
     case stack_error:
-      return "if the kernel recurses, raise cudaLimitStackSize with cudaDeviceSetLimit; otherwise look for a write "
-             "past a local array";
-    case 0:
-    case illegal_address:
-    case wrong_address_space:
-    case launch_failed:
-      return "check the kernel's indices against its buffers; --rerun or --blame dump gives the line on the device";
+      return "if the kernel recurses, raise cudaLimitStackSize with cudaDeviceSetLimit";
     default:
-      return "--rerun or --blame dump gives the line on the device";
+      return "run again with --rerun or --blame dump, to get the line in the kernel";
   }
 }
 
@@ -79,9 +72,7 @@ void add_consequences(Finding& finding, const Fault& fault) {
     finding.notes.emplace_back("the program exited without ever seeing the error");
   if (fault.seen_by != SeenBy::core_dump) {
     finding.details.update({{"error", fault.call.error}, {"error_code", fault.call.code}});
-    finding.notes.emplace_back(
-        "the context is dead: every later CUDA call in it fails, so a long-lived host such as Python, a JVM or MATLAB "
-        "must restart");
+    finding.notes.emplace_back("every later CUDA call in this context fails, until the process restarts");
   }
   finding.details["context_dead"] = true;
   if (fault.rerun.options.guard == Guard::off) return;
@@ -103,7 +94,7 @@ Finding blame_one(const Fault& fault, const Suspect& guilty, Evidence evidence) 
     evidence.clues.push_back(text("an earlier allocation of {} failed, which may have left it null", size));
     finding.related.push_back({text("the allocation of {} failed", size), fault.failed_allocation->stack});
     finding.details["failed_allocation_bytes"] = fault.failed_allocation->bytes;
-    if (evidence.null_is_strongest) finding.hint += "; if it is the allocation that failed, its own finding says why";
+    if (evidence.null_is_strongest) finding.hint = "start with the allocation that failed, whose own finding says why";
   }
   add_evidence(finding, evidence);
   add_consequences(finding, fault);
@@ -232,7 +223,7 @@ void doubt_under_mps(Finding& finding) {
   finding.settled_by = Check::none;
   finding.message += ", unless another MPS client did";
   finding.notes.emplace_back("under MPS, one client's fault is reported to every client that shares the GPU");
-  finding.hint = "run it without MPS, or see in the MPS server's log which client faulted";
+  finding.hint = "run it without MPS, to see whether the fault is its own";
 }
 
 }  // namespace
@@ -273,8 +264,9 @@ void note_guard_alignment(Finding& finding) {
   finding.notes.push_back(
       text("this fault may be cudawatch's own: --guard aligns buffers to as little as {} bytes, where CUDA promises {}",
            finding.guard_align, promised_alignment));
-  const std::string advice = text("rerun with --guard-align {} to see whether the fault remains", promised_alignment);
-  finding.hint = finding.certain ? advice : text("{}; {}", advice, finding.hint);
+  std::string advice = text("rerun with --guard-align {} to see whether the fault remains", promised_alignment);
+  // Among suspects, the hint is the command that tells them apart.
+  (finding.certain ? finding.hint : finding.notes.emplace_back()) = std::move(advice);
 }
 
 Finding broken_canary(std::span<const Launch> launches, const Buffer& buffer, const Rerun& rerun, const Memory& memory,

@@ -19,9 +19,9 @@ struct ExceededLimit {
 using LimitCheck = std::optional<ExceededLimit> (*)(const LaunchFacts&);
 
 std::string grid_hint(size_t axis, uint32_t value, const Dim3& limits) {
-  if (value > INT32_MAX) return text("as a signed number it is {}; check the arithmetic", static_cast<int32_t>(value));
+  if (value > INT32_MAX) return text("check the arithmetic: as a signed number it is {}", static_cast<int32_t>(value));
   if (axis != 0 && value <= limits.x) {
-    return text("grid.x goes up to {}; put the long dimension there, or loop inside the kernel", limits.x);
+    return text("put the long dimension in grid.x, which goes up to {}", limits.x);
   }
   return "launch fewer blocks and loop inside the kernel, or spread them over more axes";
 }
@@ -59,7 +59,7 @@ std::optional<ExceededLimit> check_block(const LaunchFacts& launch) {
   const Dim3& limits = launch.device.block;
   const uint32_t most = launch.device.threads_per_block;
   std::string hint = text("use at most {} threads in a block, and more blocks", most);
-  if (launch.shape.grid.volume() <= most) hint += "; also check that grid and block are not swapped";
+  if (launch.shape.grid.volume() <= most) hint += ", unless grid and block are swapped";
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const std::string name = text("block.{}", axes[axis]);
     if (block[axis] == 0) {
@@ -77,7 +77,7 @@ std::optional<ExceededLimit> check_block(const LaunchFacts& launch) {
                            block[axis],
                            limits[axis],
                            text("{} is {}, and this device allows {}", name, block[axis], limits[axis]),
-                           axis == 2 ? text("block.x goes up to {}; put the long dimension there", limits.x) : hint};
+                           axis == 2 ? text("put the long dimension in block.x, which goes up to {}", limits.x) : hint};
     }
   }
   if (most == 0 || block.volume() <= most) return std::nullopt;
@@ -106,15 +106,14 @@ std::optional<ExceededLimit> check_shared_memory(const LaunchFacts& launch) {
                          text("{}, and this device allows {}", needs, most),
                          "use smaller tiles, or global memory"};
   }
-  return ExceededLimit{
-      Rule::launch_shared_memory,
-      "opt-in",
-      dynamic + fixed,
-      allowed,
-      text("{}, and the kernel is allowed {}", needs, allowed),
-      text("first call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {}); this "
-           "device goes up to {} in all",
-           dynamic, most)};
+  return ExceededLimit{Rule::launch_shared_memory,
+                       "opt-in",
+                       dynamic + fixed,
+                       allowed,
+                       text("{}, and the kernel is allowed {}", needs, allowed),
+                       text("first call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {}), "
+                            "within this device's {} in all",
+                            dynamic, most)};
 }
 
 // Warps take registers in units of 256, from one of four equal parts of the register file.
@@ -170,7 +169,7 @@ std::optional<ExceededLimit> check_cluster(const LaunchFacts& launch) {
         cluster.volume(),
         most,
         text("the cluster has {} blocks, and this kernel is allowed {}", cluster.volume(), most),
-        "use a smaller cluster; some devices allow 16 with cudaFuncAttributeNonPortableClusterSizeAllowed"};
+        "use a smaller cluster, or ask for up to 16 with cudaFuncAttributeNonPortableClusterSizeAllowed"};
   }
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     if (cluster[axis] == 0 || launch.shape.grid[axis] % cluster[axis] == 0) continue;

@@ -19,7 +19,7 @@ Finding no_context(const FailedCall& call, StackId cause) {
     return finding;
   }
   finding.related.push_back({"a context was created", cause});
-  finding.hint = "a context is current only on the threads that ask for it; call cuCtxSetCurrent on this one first";
+  finding.hint = "call cuCtxSetCurrent on this thread first, since each thread has its own current context";
   return finding;
 }
 
@@ -27,8 +27,7 @@ Finding fork_after_init(const FailedCall& call, std::string_view first_api, Stac
   Finding finding = about_call(
       Rule::fork_after_init, call,
       text("{} cannot work in this process, which was forked after its parent had initialised CUDA", call.api),
-      "fork before the first CUDA call, or start the child with exec; in Python, use the "
-      "\"spawn\" start method");
+      "fork before the first CUDA call, or start a fresh process, as Python's \"spawn\" method does");
   finding.related.push_back({text("the parent initialised CUDA with {}", first_api), first_call});
   finding.details["initialised_by"] = first_api;
   return finding;
@@ -40,8 +39,7 @@ Finding capture_conflict(const FailedCall& call, StackId capture, bool same_thre
       text("{} is not allowed while {} is capturing a stream, and the capture is lost", call.api,
            same_thread ? "this thread" : "another thread"),
       same_thread ? "move the call out of the capture, or use its stream-ordered form on the capturing stream"
-                  : "begin the capture with cudaStreamCaptureModeThreadLocal on a non-blocking stream, or keep other "
-                    "threads out of CUDA until it ends");
+                  : "begin the capture with cudaStreamCaptureModeThreadLocal on a non-blocking stream");
   if (capture != StackId::none) finding.related.push_back({"the capture began", capture});
   return finding;
 }

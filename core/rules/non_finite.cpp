@@ -39,7 +39,7 @@ Finding non_finite(const Launch& launch, const NonFinite& found) {
     finding.related.push_back({text("argument {}, still holding --poison's pattern, was allocated", number),
                                found.earlier_poison->buffer.stack});
     finding.details["uninitialised_argument"] = number;
-    finding.hint = "cudaMalloc does not clear memory; fill the buffer before a kernel reads it";
+    finding.hint = "fill the buffer before a kernel reads it, since cudaMalloc does not clear memory";
   } else if (found.earlier_infinity) {
     finding.hint = text("argument {} held an infinity, and inf - inf or inf * 0 is a NaN", *found.earlier_infinity);
   }

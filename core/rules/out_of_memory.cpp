@@ -62,14 +62,14 @@ Cause verdict_on(const DeviceUse& use, uint64_t request, const std::vector<CallP
                  const Origin& requester) {
   if (request > use.total_bytes) {
     return {too_large, 0, text("the whole device has {}", size_text(use.total_bytes)),
-            "check how the size is computed; otherwise work in pieces, or use a larger card"};
+            "check how the size is computed, and work in pieces if it is right"};
   }
   std::vector<Cause> causes;
   const uint64_t shortfall = shortfall_of(use, request);
   const uint64_t others = use.others_bytes.value_or(0);
   if (others >= shortfall) {
     causes.push_back({"another process", others, text("other processes hold {}", size_text(others)),
-                      "nvidia-smi lists them; stop them, or choose another card with CUDA_VISIBLE_DEVICES"});
+                      "stop the others, which nvidia-smi lists, or choose another card with CUDA_VISIBLE_DEVICES"});
   }
   if (waste_explains(use, request)) {
     const uint64_t waste = use.breakdown.usage.waste_bytes();
@@ -95,12 +95,12 @@ Cause verdict_on(const DeviceUse& use, uint64_t request, const std::vector<CallP
   }
   if (pool && pool->allocated_bytes >= live / 2) return step_too_large(*pool);
   return {too_large, 0, text("this process already holds {}", size_text(live)),
-          "free what is no longer needed, work in smaller pieces, or use a larger card"};
+          "free what is no longer needed, or work in smaller pieces"};
 }
 
 std::string advice_on_unseen_pools(const std::vector<CallPathUsage>& paths, Library caller, Kind kind) {
-  if (const std::string pool = pool_hint(paths); !pool.empty()) return "; " + pool;
-  return is_framework(caller) ? text("; for {}, {}", holder_name(caller), pool_remedy(caller, kind)) : "";
+  if (std::string pool = pool_hint(paths); !pool.empty()) return pool;
+  return is_framework(caller) ? text("for {}, {}", holder_name(caller), pool_remedy(caller, kind)) : "";
 }
 
 // An unsigned 32-bit count that went below zero, times an element's size.
@@ -138,7 +138,7 @@ Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const
   if (request != 0) finding.details["request_bytes"] = request;
   if (is_on_host(kind)) {
     finding.message = text("{} could not pin {} of host memory", call.api, size_text(request));
-    finding.hint = "this is the host's memory, not the device's; pin less, and check ulimit -l";
+    finding.hint = "pin less of the host's memory, or raise ulimit -l";
     return finding;
   }
   const std::vector<CallPathUsage> paths = usage_by_call_path(use.breakdown, stacks);
@@ -149,8 +149,11 @@ Finding out_of_memory(const FailedCall& call, Kind kind, uint64_t request, const
            caller == Library::program ? "" : " for " + holder_name(caller),
            request != 0 ? size_text(request) : "the memory it needs", size_text(use.free_bytes), verdict.name);
   finding.hint = verdict.hint;
-  if (!use.breakdown.pool) finding.hint += advice_on_unseen_pools(paths, caller, kind);
   add_memory_breakdown(finding, use, paths, stacks);
+  if (std::string advice = use.breakdown.pool ? "" : advice_on_unseen_pools(paths, caller, kind); !advice.empty()) {
+    // A cause that is known comes before a pool that may be idle.
+    (verdict.name == too_large ? finding.hint : finding.notes.emplace_back()) = std::move(advice);
+  }
   if (std::string note = wrap_note(request); !note.empty()) finding.notes.push_back(std::move(note));
   add_verdict(finding, verdict);
   return finding;

@@ -72,7 +72,7 @@ Finding copy_out_of_bounds(const Transfer& transfer, const Buffer& buffer) {
   finding.details["excess_bytes"] = excess;
   finding.hint = transfer.element_bytes > 1
                      ? text("this call counts elements of {} bytes, not bytes", transfer.element_bytes)
-                     : "check the size, the offset and any pitch against the allocation; sizes are in bytes";
+                     : "check the size, the offset and any pitch against the allocation, all in bytes";
   return finding;
 }
 

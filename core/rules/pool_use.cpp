@@ -64,8 +64,7 @@ Cause step_too_large(const PoolUse& pool) {
   return {too_large, 0,
           text("the step itself needs this much: {}s hold {}, and no leak or gap in the pool explains it",
                item_of(pool.framework), size_text(pool.allocated_bytes)),
-          pool.framework == Library::pytorch ? "make the step smaller, with a smaller batch, activation checkpointing, "
-                                               "or torch.no_grad() if nothing is trained"
+          pool.framework == Library::pytorch ? "use a smaller batch, or torch.no_grad() if nothing is trained"
                                              : "work in smaller pieces, or use a larger card"};
 }
 

@@ -51,14 +51,13 @@ std::string TensorPile::hint(const Keeper* keeper) const {
   if (!is_framework(largest.owner)) return "give each back to its pool when it is done with";
   if (largest.owner == Library::pytorch &&
       (keeper != nullptr ? keeper->through_graph : sites >= least_sites_of_a_graph)) {
-    return "a result that is kept holds its whole autograd graph; keep its .detach() or .item(), or compute it under "
-           "torch.no_grad()";
+    return "keep the result's .detach() or .item(), since the result itself holds its whole autograd graph";
   }
   const std::string_view copy = largest.owner == Library::pytorch ? ".cpu() or .item()" : "a copy on the host";
-  std::string advice = text("keep {} instead of the {}, or drop the old ones", copy, item_of(largest.owner));
+  const std::string advice = text("keep {} instead of the {}", copy, item_of(largest.owner));
   // Outside PyTorch's layers, a loop over a model's parts cannot be told from a loop over steps.
-  if (largest.is_in_layer == 0 && keeper == nullptr) advice += "; if one step needs them all, use a smaller batch";
-  return advice;
+  const bool may_be_one_step = largest.is_in_layer == 0 && keeper == nullptr;
+  return may_be_one_step ? advice + ", or use a smaller batch if one step needs them all" : advice;
 }
 
 const Keeper* keeper_of(StackId stack, const Snapshot& snapshot) {

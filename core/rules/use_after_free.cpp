@@ -48,8 +48,7 @@ std::optional<Finding> launch_after_free(const Launch& launch, const FreedPointe
     finding.scope_id.reset();
     finding.stack_label = "the graph was launched";
     finding.label_has_shape = false;
-    finding.hint =
-        "a graph keeps the pointers it was built with; keep the buffer while the graph is used, or update the graph";
+    finding.hint = "keep the buffer while the graph is used, since a graph keeps the pointers that it was built with";
   }
   add_history(finding, freed.buffer);
 
@@ -95,7 +94,7 @@ Finding replay_after_free(const Graph::Node& node, const Graph::TensorUse& use, 
   if (others > 0)
     finding.notes.push_back(text("the graph also uses {} that were freed", count_text(others, text("more {}", item))));
   finding.hint =
-      text("a graph keeps the addresses that it was captured with; keep the {}, and copy new data into it", item);
+      text("keep the {} and copy new data into it, since a graph keeps the addresses that it was captured with", item);
   finding.details.update({{"argument", use.argument + 1}, {"buffer_bytes", tensor.bytes}});
   return finding;
 }

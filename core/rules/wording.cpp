@@ -101,7 +101,7 @@ std::string_view release_hint(Library owner, Kind kind) {
     case Kind::array:
       return "free it with cudaFreeArray";
     case Kind::graph_memory:
-      return "what a graph allocates outlives the graph; free it with cudaFreeAsync after the last replay";
+      return "free it with cudaFreeAsync after the last replay, since what a graph allocates outlives the graph";
     default:
       return "free it with cudaFree";
   }
@@ -112,8 +112,7 @@ std::string growth_hint(Library owner, Kind kind) {
   if (!is_framework(owner)) {
     return text("to stop the leak, {}, or make one outside the loop and reuse it", release_hint(owner, kind));
   }
-  return "look for what keeps each repeat's arrays, such as a list of results, perhaps on another line; if the "
-         "repeats are a model's layers, use a smaller batch";
+  return "look for what keeps each repeat's arrays, such as a list of results, perhaps on another line";
 }
 
 static std::string_view call_that_ends(ContextEnd how) {
@@ -134,10 +133,9 @@ std::string_view after_free_hint(const Buffer& buffer) {
       return "free the buffer after its last use";
     case ContextEnd::destroy:
     case ContextEnd::last_release:
-      return "a buffer does not outlive its context; keep the context until the buffer's last use";
+      return "keep the context until the buffer's last use, since a buffer does not outlive it";
     default:
-      return "a reset frees the whole process's buffers on that device, other libraries' too; remove it, or allocate "
-             "again after it";
+      return "remove the reset, which frees all the process's buffers on that device, other libraries' too";
   }
 }
 

@@ -11,7 +11,7 @@ constexpr FaultKind bad_address{
     "check that the index used there is in bounds, and that the pointer is to live device memory"};
 constexpr FaultKind bad_alignment{
     "misaligned address", "cudaErrorMisalignedAddress",
-    "an access of N bytes needs an address that is a multiple of N; check the casts there"};
+    "check the casts there: an access of N bytes needs an address that is a multiple of N"};
 constexpr FaultKind stack_overflow{"stack overflow", "cudaErrorHardwareStackError", raise_the_stack};
 
 // By exception number.
@@ -46,7 +46,8 @@ constexpr std::array<FaultKind, 23> kinds{{
 
 FaultKind kind_of(DeviceException exception) {
   if (exception == DeviceException::trap)
-    return {"trap", "cudaErrorLaunchFailure", "the kernel stopped itself, as __trap() does; see what it checks there"};
+    return {"trap", "cudaErrorLaunchFailure",
+            "see what the kernel checks there, since it stopped itself, as __trap() does"};
   // Which error the program would have got for these depends on the driver.
   if (exception == DeviceException::call_stack_error || exception == DeviceException::warp_stack_overflow)
     return {stack_overflow.words, {}, stack_overflow.hint};

@@ -64,8 +64,9 @@ void add_details(Json& details, const DeviceFault& fault) {
   }
 }
 
-void add_hint(Finding& finding, const std::string& hint) {
-  finding.hint = finding.hint.empty() ? hint : text("{}; {}", finding.hint, hint);
+// A finding has one next step, so a lesser one joins the notes.
+void add_advice(Finding& finding, const std::string& advice) {
+  (finding.hint.empty() ? finding.hint : finding.notes.emplace_back()) = advice;
 }
 
 void name_the_limit(Finding& finding, const LimitReached& limit, bool has_clue) {
@@ -73,7 +74,7 @@ void name_the_limit(Finding& finding, const LimitReached& limit, bool has_clue) 
   // A clue among the arguments is as good as a guess, but not as good as what the dump shows.
   if (limit.odds == LimitReached::Odds::shown || (limit.odds == LimitReached::Odds::likely && !has_clue))
     finding.hint.clear();
-  add_hint(finding, limit.hint);
+  add_advice(finding, limit.hint);
 }
 
 }  // namespace
@@ -103,7 +104,7 @@ void describe_fault(Finding& finding, const std::string& symbol, const DeviceFau
   if (limit) name_the_limit(finding, *limit, has_clue);
   if (is_misalignment(fault.exception)) rules::note_guard_alignment(finding);
   if (fault.site() == nullptr && !fault.function.empty()) {
-    add_hint(finding, "build the kernel with -lineinfo to get its file and line");
+    add_advice(finding, "build the kernel with -lineinfo to get its file and line");
   }
 }
 

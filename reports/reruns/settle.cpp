@@ -121,7 +121,7 @@ void add_result(ReportFinding& item, RerunResult result) {
   // The hint of one that is still open offers --rerun.
   if (result.outcome != Outcome::settled && command != finding.details.end() && command->is_string()) {
     finding.hint = result.outcome == Outcome::not_repeated
-                       ? "it may depend on timing, or on input that differs between runs; repeat until it happens: "
+                       ? "it may depend on timing or on changing input, so repeat this until it happens: "
                        : "to find out which: ";
     finding.hint += command->get<std::string>();
   }

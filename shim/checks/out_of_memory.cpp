@@ -15,7 +15,7 @@ void mention_padding(Finding& finding, const rules::DeviceUse& use, uint64_t req
   finding.notes.push_back(
       text("this failure may be cudawatch's own: --guard takes {} beyond the program's buffers", size_text(ours)));
   finding.details["guard_bytes"] = ours;
-  finding.hint = "rerun without --guard to see whether it remains; if not, guard a smaller problem";
+  finding.hint = "rerun without --guard to see whether it remains";
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ class UnfollowedCalls {
         topics::wrappers,
         "some calls were seen only through CUPTI, since the library was not preloaded or their caller was loaded with "
         "RTLD_DEEPBIND; they get no progress marks, --memory-limit or deep checks",
-        "use LD_PRELOAD or `cudawatch run`; where that is not enough, --blame sync names a kernel that faults");
+        "use `cudawatch run`, and add --blame sync if this note remains");
   }
 
   FindingLog& findings_;

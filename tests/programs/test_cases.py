@@ -113,6 +113,7 @@ def check_finding(case, expected, outcome):
     is_ours = not re.search("need not be any kernel's|another MPS client", finding["message"])
     if not finding["certain"] and finding["rule"] in ("kernel-fault", "non-finite") and is_ours:
         assert finding["details"]["settle_with"] in finding["hint"]
+    assert "; " not in finding["hint"], "a finding has one next step"
     if finding["severity"] != "note":
         assert finding["hint"]
         assert f"{finding['severity']}[{finding['rule']}]" in outcome.stderr

@@ -43,7 +43,7 @@ TEST(LaunchRules, GiveTheAxisTheValueTheLimitAndTheFix) {
   const Finding finding = must(refused_launch(facts({1, 68360, 1}, {1024, 1, 1}), invalid_value));
   EXPECT_EQ(finding.message, "vector_add<float> never ran: grid.y is 68360, and this device allows 65535");
   EXPECT_EQ(finding.stack_label, "launched as <<<(1,68360,1), (1024,1,1)>>>");
-  EXPECT_EQ(finding.hint, "grid.x goes up to 2147483647; put the long dimension there, or loop inside the kernel");
+  EXPECT_EQ(finding.hint, "put the long dimension in grid.x, which goes up to 2147483647");
   EXPECT_EQ(finding.kernel, "vector_add<float>");
   EXPECT_EQ(finding.severity, Severity::error);
   EXPECT_THAT(to_text(finding.details),
