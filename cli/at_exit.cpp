@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 #include "core/journal/reader.h"
 #include "reports/formats/formats.h"
+#include "reports/formats/summary.h"
 #include "reports/gate/gate.h"
 #include "reports/journal_files.h"
 #include "reports/report_builder.h"
@@ -42,15 +43,16 @@ Gate usable_gate(const Options& options) {
 }
 
 // Each exit rewrites the files for the whole run. They are dated by when their journals were read, so of many ranks
-// that exit together, those that another has already covered do nothing.
-void write_run_files(const std::string& journal, const Report& own, const Gate& gate, const timespec& finished) {
+// that exit together, those that another has already covered do nothing. Returns the text report's path.
+std::string write_run_files(const std::string& journal, const Report& own, const Gate& gate, const timespec& finished) {
   const std::filesystem::path parent = std::filesystem::path(journal).parent_path();
   const std::string folder = parent.empty() ? "." : parent;
   const OutputFolder output(folder);
   output.lock();
   const timespec as_of = now();
   const std::string json_name = report_name(folder, "json", gate.options);
-  if (output.modified_between(json_name, finished, as_of)) return;
+  const std::string text_name = report_name(folder, "txt", gate.options);
+  if (output.modified_between(json_name, finished, as_of)) return parent / text_name;
 
   std::optional<Report> merged;
   const std::vector<std::string> journals = journals_of_run(folder, own.runs.front().id);
@@ -59,8 +61,9 @@ void write_run_files(const std::string& journal, const Report& own, const Gate& 
     apply_gate(gate, *merged);
   }
   const Report& report = merged ? *merged : own;
-  output.replace(report_name(folder, "txt", gate.options), render_text(report, {}), as_of);
+  output.replace(text_name, render_text(report, {}), as_of);
   output.replace(json_name, render_json(report, {}), as_of);
+  return parent / text_name;
 }
 
 }  // namespace
@@ -84,12 +87,13 @@ int at_exit_command(const Request& request) {
 
   const Gate gate = usable_gate(request.options);
   apply_gate(gate, report);
-  print(STDERR_FILENO, render_text(report, {.colour = wants_colour(STDERR_FILENO)}));
+  std::string file;
   try {
-    if (!piped) write_run_files(journal, report, gate, finished);
-  } catch (const FileError& error) {
-    say(error.what());
+    if (!piped) file = write_run_files(journal, report, gate, finished);
+  } catch (const std::exception& error) {
+    say(error);
   }
+  print(STDERR_FILENO, render_summary(report, file, wants_colour(STDERR_FILENO)));
   if (!gate.bad_files.empty()) return status_bad_gate_file;
   return report.verdict.passed() ? 0 : status_violation;
 }

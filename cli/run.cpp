@@ -11,6 +11,7 @@
 #include "cli/reruns.h"
 #include "cli/terminal.h"
 #include "reports/formats/formats.h"
+#include "reports/formats/summary.h"
 #include "reports/formats/wording.h"
 #include "reports/gate/gate.h"
 #include "reports/journal_files.h"
@@ -68,21 +69,23 @@ void remove_earlier_reports(const Options& options) {
   }
 }
 
-// Returns a sentence about how it went.
+// Returns the page's path, or nothing once it has said why the files could not be written.
 std::string write_files(const Report& report, const Request& request, const RunFolder& folder) {
   const Rendering rendering{.source_root = request.source_root};
   try {
     // Every journal may be in another folder.
     if (!make_folders(folder.path())) throw_file_error(folder.path(), "create it");
     const OutputFolder output(folder.path());
-    std::vector<std::string> names;
     for (const ReportFile& file : report_files) {
-      names.push_back(report_name(folder.path(), file.extension, request.options));
-      output.replace(names.back(), file.render(report, rendering));
+      const std::string name = report_name(folder.path(), file.extension, request.options);
+      output.replace(name, file.render(report, rendering));
+      if (name != text("report.{}", file.extension))
+        say(text("report.{} is the baseline or the suppressions, so this run's is {}", file.extension, name));
     }
-    return text("wrote {}, {} and {} in {}", names[0], names[1], names[2], folder.shown());
+    return std::filesystem::path(folder.shown()) / report_name(folder.path(), "html", request.options);
   } catch (const FileError& error) {
-    return error.what();
+    say(error.what());
+    return {};
   }
 }
 
@@ -92,9 +95,8 @@ void publish(const Report& report, const Request& request, const RunFolder& fold
     for (const std::string& obstacle : report.verdict.obstacles) say(obstacle);
     return;
   }
-  const std::string outcome = write_files(report, request, folder);
-  print(STDERR_FILENO, render_text(report, {.colour = wants_colour(STDERR_FILENO)}));
-  say(outcome);
+  const std::string page = write_files(report, request, folder);
+  print(STDERR_FILENO, render_summary(report, page, wants_colour(STDERR_FILENO)));
 }
 
 Report judge(const Request& request, const Gate& gate, const FoundJournals& found) {

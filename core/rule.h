@@ -66,6 +66,11 @@ constexpr std::string_view name_of(Severity severity) { return severity_names[st
 // finding by that name.
 constexpr Rule former_rule(Rule rule) { return rule == Rule::copy_arguments ? Rule::api_error : rule; }
 
+// Whether a finding keeps a run from looking healthy. Of the notes, these say that it stalled or was not fully watched.
+constexpr bool needs_attention(Rule rule, Severity severity) {
+  return severity != Severity::note || rule == Rule::coverage || rule == Rule::hang;
+}
+
 constexpr std::optional<Rule> rule_named(std::string_view name) {
   for (const RuleInfo& info : all_rules) {
     if (info.name == name) return info.rule;

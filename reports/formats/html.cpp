@@ -6,6 +6,7 @@
 
 #include "core/kernel_name.h"
 #include "core/text.h"
+#include "reports/formats/folded_notes.h"
 #include "reports/formats/formats.h"
 #include "reports/formats/json_writer.h"
 #include "reports/formats/numbering.h"
@@ -42,7 +43,8 @@ class PageData : JsonWriter {
   PageData(const Report& report, const Rendering& rendering)
       : JsonWriter(/*lined_depth=*/0),
         report_(report),
-        findings_(std::span(report.findings).first(std::min(report.findings.size(), max_findings))),
+        folded_(with_notes_folded(report.findings)),
+        findings_(std::span(folded_).first(std::min(folded_.size(), max_findings))),
         sources_(rendering.source_root) {}
 
   std::string write() && {
@@ -54,7 +56,7 @@ class PageData : JsonWriter {
       value("started", report_.runs.empty() ? "" : time_text(report_.runs.front().started_unix_ns));
       values("remarks", remarks(report_));
       objects("findings", findings_, [&](const ReportFinding& item) { write_finding(item); });
-      value("moreFindings", report_.findings.size() - findings_.size());
+      value("moreFindings", folded_.size() - findings_.size());
       objects("processes", report_.processes, [&](const ProcessReport& process) {
         value("name", process_text(report_, process));
         value("command", clipped(process.command, max_name_bytes));
@@ -330,6 +332,7 @@ class PageData : JsonWriter {
   }
 
   const Report& report_;
+  std::vector<ReportFinding> folded_;
   std::span<const ReportFinding> findings_;
   Sources sources_;
   Numbering<std::string> strings_;

@@ -1,5 +1,6 @@
 #include "core/job_log.h"
 #include "core/text.h"
+#include "reports/formats/folded_notes.h"
 #include "reports/formats/formats.h"
 #include "reports/formats/wording.h"
 
@@ -41,7 +42,7 @@ std::string finding_section(const Report& report, const ReportFinding& item) {
 }
 
 std::string findings_sections(const Report& report) {
-  const std::vector<ReportFinding>& items = report.findings;
+  const std::vector<ReportFinding> items = with_notes_folded(report.findings);
   std::string out;
   size_t shown = 0;
   for (; shown < items.size() && out.size() < findings_room; ++shown) out += finding_section(report, items[shown]);

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "core/job_log.h"
 #include "core/kernel_name.h"
+#include "reports/formats/folded_notes.h"
 #include "reports/formats/formats.h"
+#include "reports/formats/printer.h"
 #include "reports/formats/wording.h"
 
 namespace cudawatch {
@@ -17,12 +18,6 @@ constexpr size_t max_threads = 4;
 constexpr size_t max_streams = 8;
 constexpr size_t max_kernels = 5;
 constexpr size_t max_configurations = 2;
-
-// Select Graphic Rendition codes.
-constexpr std::string_view plain;
-constexpr std::string_view bold = "1";
-constexpr std::string_view dim = "2";
-constexpr std::array<std::string_view, 3> severity_styles{"1;36", "1;33", "1;31"};
 
 std::string usage_text(const Usage& usage) {
   std::string line = text("{} live", size_text(usage.live_bytes));
@@ -54,62 +49,27 @@ uint64_t highest_peak(const ProcessReport& process) {
   return peak;
 }
 
-// Then the tags already show what fails.
-bool violations_are_the_errors(const Report& report) {
-  return std::all_of(report.findings.begin(), report.findings.end(), [](const ReportFinding& item) {
-    return item.violation == (item.finding.severity == Severity::error);
-  });
-}
-
-class TextWriter {
+class TextWriter : Printer {
  public:
-  TextWriter(const Report& report, bool colour)
-      : report_(report), colour_(colour), marks_violations_(!violations_are_the_errors(report)) {}
+  using Printer::Printer;
 
   std::string write() && {
-    line(text("cudawatch report: {}", tally_text(report_)), bold);
-    for (size_t i = 0; i < std::min(report_.findings.size(), max_printed_findings); ++i)
-      write_finding(report_.findings[i]);
-    more("\n", report_.findings.size(), max_printed_findings, "finding", "findings");
+    line(text("cudawatch report: {}", tally_text(report_)), Style::bold);
+    const std::vector<ReportFinding> findings = with_notes_folded(report_.findings);
+    for (size_t i = 0; i < std::min(findings.size(), max_printed_findings); ++i) write_finding(findings[i]);
+    more("\n", findings.size(), max_printed_findings, "finding", "findings");
     for (const ProcessReport* process : chosen(report_.processes, max_processes, highest_peak)) write_process(*process);
     more("\n", report_.processes.size(), max_processes, "process", "processes");
-    out_ += '\n';
+    line({});
     for (const std::string& remark : remarks(report_)) line(remark);
-    line("cudawatch: " + verdict_text(report_), report_.verdict.passed() ? bold : severity_styles.back());
-    return inert_in_logs(std::move(out_), plain_escapes);
+    line("cudawatch: " + verdict_text(report_), report_.verdict.passed() ? Style::bold : Style::error);
+    return std::move(*this).finish();
   }
 
  private:
-  std::string styled(std::string_view value, std::string_view style) const {
-    return colour_ && !style.empty() ? text("\x1b[{}m{}\x1b[0m", style, value) : std::string(value);
-  }
-
-  void line(std::string_view value, std::string_view style = plain) { out_ += styled(value, style) + '\n'; }
-
-  void more(std::string_view lead, uint64_t total, size_t shown, std::string_view one, std::string_view many) {
-    if (total <= shown) return;
-    line(text("{}... and {} more {}", lead, total - shown, total - shown == 1 ? one : many), dim);
-  }
-
-  void write_finding(const ReportFinding& item) {
-    const Finding& finding = item.finding;
-    out_ += '\n' + styled(tag_text(finding), severity_styles[static_cast<size_t>(finding.severity)]);
-    line(": " + finding.message, bold);
-    for (const std::string& sentence : explanation(report_, item)) line("  " + sentence);
-    if (item.violation && marks_violations_) line("  this fails the run", severity_styles.back());
-    if (!finding.hint.empty()) line("  hint: " + finding.hint);
-    if (finding.severity == Severity::note) return;
-
-    const std::vector<StackLine> stack = folded_stack(*item.stack);
-    // A single frame has been named above.
-    if (stack.size() <= 1) return;
-    line("  stack:", dim);
-    for (const StackLine& frame : stack) line("    " + frame.text, frame.is_users ? plain : dim);
-  }
-
   void write_process(const ProcessReport& process) {
-    out_ += '\n';
-    line(text("{}: {}", process_text(report_, process), clipped(process.command, 200)), bold);
+    line({});
+    line(text("{}: {}", process_text(report_, process), clipped(process.command, 200)), Style::bold);
     line(text("  {}; run {}", ending_text(process), process.info.run_id));
     for (const ContextReport* context : chosen(process.contexts, max_contexts, peak_of))
       write_context(process, *context);
@@ -171,11 +131,6 @@ class TextWriter {
     if (others > 0) shapes.push_back(text("and {} more", others));
     line(text("    {:>10}  {} {}", kernel.record.launches, clipped(short_name(kernel.name), 80), join(shapes, " ")));
   }
-
-  const Report& report_;
-  bool colour_;
-  bool marks_violations_;
-  std::string out_;
 };
 
 }  // namespace

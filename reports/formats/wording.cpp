@@ -68,9 +68,9 @@ std::string folded_text(std::span<const StackFrame> frames) {
   return text("... {} in {}", count_text(frames.size(), "frame"), listed(owners, ", "));
 }
 
-std::vector<std::string> modules_without_lines(const Report& report) {
+std::vector<std::string> modules_without_lines(std::span<const ReportFinding> findings) {
   std::set<std::string> modules;
-  for (const ReportFinding& item : report.findings) {
+  for (const ReportFinding& item : findings) {
     const Place* site = item.stack->site();
     if (site == nullptr || site->library != Library::program || site->line != 0 || site->module.empty()) continue;
     modules.emplace(base_name(site->module));
@@ -255,6 +255,15 @@ std::string runs_text(const Report& report) {
   return text("this merges {} runs, of which --run picks one: {}", runs.size(), listed(runs, ", "));
 }
 
+std::string missing_lines_text(const Report& report, std::span<const ReportFinding> findings) {
+  if (!report.symbol_problems.empty()) {
+    return text("some frames are shown as module+offset: {}; --symbols DIR finds copies of what ran",
+                listed(report.symbol_problems, "; "));
+  }
+  const std::vector<std::string> modules = modules_without_lines(findings);
+  return modules.empty() ? "" : text("for source lines, build with -g and do not strip: {}", listed(modules, ", "));
+}
+
 std::vector<std::string> remarks(const Report& report) {
   const Verdict& verdict = report.verdict;
   std::vector<std::string> lines;
@@ -269,12 +278,7 @@ std::vector<std::string> remarks(const Report& report) {
     lines.push_back(text("baseline {}: {} known, {} new, {} no longer seen", verdict.baseline_file, known,
                          report.findings.size() - known, verdict.fixed));
   }
-  if (!report.symbol_problems.empty()) {
-    lines.push_back(text("some frames are shown as module+offset: {}; --symbols DIR finds copies of what ran",
-                         listed(report.symbol_problems, "; ")));
-  } else if (const std::vector<std::string> modules = modules_without_lines(report); !modules.empty()) {
-    lines.push_back(text("for source lines, build with -g and do not strip: {}", listed(modules, ", ")));
-  }
+  if (std::string why = missing_lines_text(report, report.findings); !why.empty()) lines.push_back(std::move(why));
   if (std::string running = running_text(report); !running.empty()) lines.push_back(std::move(running));
   return lines;
 }

@@ -43,6 +43,9 @@ std::string running_text(const Report& report);
 // Lists the runs of a report that merges several, newest first.
 std::string runs_text(const Report& report);
 
+// Why some of these findings have no source line; empty if they all have one.
+std::string missing_lines_text(const Report& report, std::span<const ReportFinding> findings);
+
 // What the suppressions and the baseline did, and what limits the report.
 std::vector<std::string> remarks(const Report& report);
 

@@ -125,15 +125,17 @@ bool print_final_report(Watch& watch) {
   std::string report;
   for (const Finding& finding : all_findings(snapshot, [&](StackId id) { return watch.model.stacks.origin(id); })) {
     if (finding.is_expected) continue;
-    report += finding_text(snapshot, finding);
-    passed = passed && !watch.options.fail_on.is_violation(finding.rule, finding.severity);
+    const bool is_violation = watch.options.fail_on.is_violation(finding.rule, finding.severity);
+    if (is_violation || needs_attention(finding.rule, finding.severity)) report += finding_text(snapshot, finding);
+    passed = passed && !is_violation;
   }
   if (outcome.printed) return passed;
-  if (report.empty()) report = "cudawatch: no findings\n";
+  std::vector<std::string> closing;
+  if (report.empty()) closing.emplace_back(snapshot.incomplete ? "not fully watched" : "no errors or warnings");
   if (const std::string file = watch.model.journal.whole_file(); !file.empty()) {
-    report +=
-        text("cudawatch: for source lines, budgets and suppressions, run: cudawatch report {}\n", printable(file));
+    closing.push_back(text("for source lines, budgets and suppressions, run: cudawatch report {}", printable(file)));
   }
+  if (!closing.empty()) report += text("cudawatch: {}\n", join(closing, "; "));
   log::print(inert_in_logs(std::move(report), plain_escapes));
   return passed;
 }
