@@ -207,6 +207,10 @@ Library library_of_host_frame(const HostFrame& frame) {
     return is_generated || frame.file.starts_with("<frozen ") ? Library::interpreter
                                                               : library_of_python_path(frame.file);
   }
+  if (frame.language == Language::octave) {
+    const bool is_octaves_own = contains(frame.file, "/share/octave/") && !contains(frame.file, "/packages/");
+    return is_octaves_own ? Library::interpreter : Library::program;
+  }
   constexpr Pattern java_packages[] = {{"jcuda.driver.", Library::binding}, {"jcuda.runtime.", Library::binding},
                                        {"jcuda.jcu", Library::binding},     {"java.", Library::interpreter},
                                        {"jdk.", Library::interpreter},      {"sun.", Library::interpreter}};

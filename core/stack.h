@@ -14,8 +14,8 @@ struct Module {
   std::string build_id;  // in hexadecimal; empty if the file has none
 };
 
-enum class Language : uint32_t { python, java };
-inline constexpr std::array<std::string_view, 2> language_names{"python", "java"};
+enum class Language : uint32_t { python, java, octave };
+inline constexpr std::array<std::string_view, 3> language_names{"python", "java", "octave"};
 
 // A frame of the language that hosts the native code. It needs no symbols.
 struct HostFrame {

@@ -5,10 +5,12 @@
 #include <optional>
 
 #include "core/hash.h"
+#include "core/text.h"
 #include "shim/platform/modules.h"
 #include "shim/stacks/autograd.h"
 #include "shim/stacks/java_runtime.h"
 #include "shim/stacks/java_stack.h"
+#include "shim/stacks/octave_stack.h"
 #include "shim/stacks/python_runtime.h"
 #include "shim/stacks/python_stack.h"
 
@@ -44,6 +46,7 @@ std::vector<MergedFrame> merge_frames(std::span<const NativeFrame> native) {
   std::vector<PythonGroup> groups = python_groups();
   std::vector<HostFrame> lent = frames_of_backward_caller(groups);
   std::vector<HostFrame> java = java_frames();
+  const std::optional<OctaveFrames> octave = octave_frames(native);
   // Unwinding ends in the JVM's generated code, which the Java frames describe.
   while (!java.empty() && !native.empty() && !module_at(native.back().return_address)) {
     native = native.first(native.size() - 1);
@@ -63,13 +66,19 @@ std::vector<MergedFrame> merge_frames(std::span<const NativeFrame> native) {
   // These lie beyond the end of a native stack that was cut short.
   for (; waiting != groups.end(); ++waiting) append(merged, waiting->frames);
   append(merged, lent);
+  if (octave) {
+    const auto is_entry = [&](const MergedFrame& frame) {
+      return std::holds_alternative<uintptr_t>(frame) && std::get<uintptr_t>(frame) == octave->entry;
+    };
+    merged.insert(std::ranges::find_if(merged, is_entry), octave->frames.begin(), octave->frames.end());
+  }
   return merged;
 }
 
 std::string discover() {
-  const std::string python = discover_python();
-  const std::string java = discover_java();
-  return python.empty() || java.empty() ? python + java : python + "; " + java;
+  std::vector<std::string> troubles{discover_python(), discover_java(), discover_octave()};
+  std::erase(troubles, "");
+  return join(troubles, "; ");
 }
 
 }  // namespace cudawatch::hosts

@@ -2,6 +2,7 @@
 
 #include "core/topics.h"
 #include "shim/platform/modules.h"
+#include "shim/stacks/octave_stack.h"
 #include "shim/stacks/unwinder.h"
 
 namespace cudawatch {
@@ -14,13 +15,14 @@ constexpr uint32_t dropped = 4 * caps::stacks;
 
 [[gnu::always_inline]] inline StackId Stacks::find(Thread& thread, StackUse use, uint64_t* layer) {
   const uint64_t native = thread.get<Unwinder>().key(unload_epoch());
-  if (const uint32_t known = recent_.find(mix(native, hosts::stack_key(layer)))) {
+  const auto key = [&] { return mix(native, hosts::stack_key(layer) ^ hosts::octave_key(native)); };
+  if (const uint32_t known = recent_.find(key())) {
     return known == dropped ? StackId::none : static_cast<StackId>(known);
   }
   look_for_hosts();
   const StackId id = add(frames(), use);
   if (layer != nullptr) *layer = 0;
-  recent_.insert(mix(native, hosts::stack_key(layer)), id == StackId::none ? dropped : static_cast<uint32_t>(id));
+  recent_.insert(key(), id == StackId::none ? dropped : static_cast<uint32_t>(id));
   return id;
 }
 

@@ -1,6 +1,7 @@
 """The example's CUDA MEX file under GNU Octave. It is built here, as a user would, against the simulated runtime."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,6 +15,16 @@ OCTAVE = [os.environ.get("HOSTS_OCTAVE", "octave-cli"), "--norc", "--no-history"
 SOURCE = EXAMPLES / "octave/twice.cu"
 SCRIPT = EXAMPLES / "octave/run_twice.m"
 LAUNCH, ALLOCATION = place(SOURCE, "<<<"), place(SOURCE, "cudaMalloc(")
+# Both calls have one native stack, so only their .m lines tell them apart.
+NESTED = """function outer()
+  inner("none");
+  inner("bad-grid");
+end
+
+function inner(bug)
+  twice(ones(2048), bug);
+end
+"""
 
 pytestmark = [pytest.mark.simulator, pytest.mark.unsanitized, pytest.mark.skipif(not MKOCTFILE, reason="needs Octave")]
 each_load = pytest.mark.parametrize("load", ["run", "preload"])
@@ -48,6 +59,34 @@ def test_frames_resolve_after_clear(watch, built, load, bug, rule, where):
     """The context outlives the file here, as beside a gpuArray. Where it does not, the leak is only a note."""
     stack = watch([*OCTAVE, SCRIPT, bug], load, cwd=built).assert_finds(rule, where)["stack"]
     assert Path(stack[places(stack).index(where)]["module"]).name == "twice.mex"
+
+
+def m_frames(finding):
+    return [(f["function"], Path(f["file"]).name, f["line"]) for f in finding["stack"] if f.get("language") == "octave"]
+
+
+def test_a_stack_holds_the_m_functions_and_lines(watch, built, scratch):
+    (scratch / "outer.m").write_text(NESTED)
+    outcome = watch([*OCTAVE, "--path", built, "--eval", "outer()"])
+    finding = outcome.assert_finds("launch-grid", LAUNCH)
+    assert m_frames(finding) == [("outer>inner", "outer.m", 7), ("outer", "outer.m", 3)]
+    assert re.search(r"mexFunction at .*\n +outer>inner at .*outer.m:7\n +outer at .*outer.m:3\n", outcome.stderr)
+
+
+def test_a_script_is_named_with_its_line(watch, built):
+    finding = watch([*OCTAVE, SCRIPT, "bad-grid"], cwd=built).assert_finds("launch-grid", LAUNCH)
+    assert [frame[1:] for frame in m_frames(finding)] == [place(SCRIPT, "y = twice")]
+
+
+def test_an_unknown_octave_is_left_alone_and_named(watch, built, scratch):
+    """The same interpreter, under the file name that a later version would have."""
+    maps = subprocess.check_output([*OCTAVE, "--eval", 'disp(fileread("/proc/self/maps"))'], text=True)
+    (scratch / "liboctinterp.so.99").symlink_to(re.search(r"/\S*liboctinterp\S*", maps)[0])
+    later = {"LD_PRELOAD": scratch / "liboctinterp.so.99"}
+    outcome = watch([*OCTAVE, SCRIPT, "bad-grid"], variables=later, cwd=built)
+    assert m_frames(outcome.assert_finds("launch-grid", LAUNCH)) == []
+    assert outcome.stdout == "mean 1\n"
+    assert "this Octave's frames cannot be read" in outcome.stderr
 
 
 def test_a_fault(watch, built):
