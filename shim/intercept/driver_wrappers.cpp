@@ -119,7 +119,7 @@ const Row* row_named(std::string_view symbol) {
 
 const Row* row_with_callback(uint32_t id) {
   static constexpr auto by_id = [] {
-    std::array<const Row*, CUPTI_DRIVER_TRACE_CBID_SIZE> table{};
+    std::array<const Row*, std::ranges::max(rows, {}, &Row::callback).callback + 1> table{};
     for (const Row& row : rows) {
       if (!row.name.starts_with("cuGetProcAddress")) table[row.callback] = &row;
     }

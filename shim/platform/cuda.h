@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "shim/platform/cuda_13.h"
+
 // The driver may be newer than the header.
 extern "C" CUresult cuFuncGetParamCount(CUfunction function, size_t* count);
 
