@@ -15,6 +15,13 @@ function(add_pytest_modules label folder timeout)
   endforeach()
 endfunction()
 
+# Stands for tests that cannot be built here, so that scripts/test can name them.
+function(add_skipped_test name label reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED [1] ${name}: ${reason}")
+  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_REGULAR_EXPRESSION SKIPPED)
+endfunction()
+
+add_pytest_modules(wheel ${CMAKE_CURRENT_SOURCE_DIR}/wheel 300)
 add_subdirectory(unit)
 add_subdirectory(sim)
 add_subdirectory(programs)

@@ -66,9 +66,9 @@ def pytest_xdist_auto_num_workers(config):
 def pytest_collection_modifyitems(config, items):
     unmet = {
         "simulator": settings.simulator is None and "needs the simulator",
-        "gpu": settings.simulator and "needs a GPU",
+        "gpu": settings.simulator and "needs a GPU, where scripts/test runs it",
         "unsanitized": settings.sanitize and "cannot run under a sanitizer",
-        "full": not settings.full and "timed, so only at full size",
+        "full": not settings.full and "timed, so run only at full size, by: scripts/endurance",
     }
     for item in items:
         for marker, reason in unmet.items():

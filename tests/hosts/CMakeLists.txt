@@ -1,6 +1,6 @@
 # Real interpreters and JVMs on the simulator. Each host is tested if it is installed.
 if(CUDAWATCH_SANITIZE)
-  message(STATUS "Hosts are not tested with sanitizers, which an interpreter built without them cannot load")
+  add_skipped_test(hosts hosts "an interpreter cannot load a library with sanitizers, so build without them")
   return()
 endif()
 
@@ -36,5 +36,5 @@ add_host_test(matlab COMMAND ${host_pytest} test_matlab.py)
 if(OCTAVE AND MKOCTFILE)
   add_host_test(octave COMMAND ${host_pytest} test_octave.py WITH HOSTS_OCTAVE=${OCTAVE} HOSTS_MKOCTFILE=${MKOCTFILE})
 else()
-  message(STATUS "Octave is not tested: octave-cli or mkoctfile was not found")
+  add_skipped_test(hosts.octave hosts "needs Octave with mkoctfile, which this adds: scripts/setup extras")
 endif()

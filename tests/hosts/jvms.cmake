@@ -4,7 +4,7 @@ if(Java_FOUND)
   find_path(JNI_HEADERS jvmti.h HINTS ${javac}/../../include NO_DEFAULT_PATH)
 endif()
 if(NOT JNI_HEADERS)
-  message(STATUS "Java is not tested: no JDK of version 17 or later was found")
+  add_skipped_test(hosts.java hosts "needs a JDK of version 17 or later, which this adds: scripts/setup extras")
   return()
 endif()
 

@@ -16,7 +16,8 @@ EXAMPLE = EXAMPLES / "python/bad_grid.py"
 KNOWN = subprocess.call([PYTHON, "-c", "import sys; sys.exit(not (3, 10) <= sys.version_info < (3, 15))"]) == 0
 
 pytestmark = [pytest.mark.simulator, pytest.mark.unsanitized]
-known_version = pytest.mark.skipif(not KNOWN, reason="an unknown version")
+OTHER_VERSIONS = "written for other versions of Python, and run with each of those that is installed"
+known_version = pytest.mark.skipif(not KNOWN, reason=OTHER_VERSIONS)
 
 
 @known_version
@@ -93,7 +94,7 @@ def test_pools_off_leaves_tensors_alone(watch):
     assert "tensors" not in outcome.contexts[0]
 
 
-@pytest.mark.skipif(KNOWN, reason="a known version")
+@pytest.mark.skipif(KNOWN, reason=OTHER_VERSIONS)
 def test_an_unknown_version_falls_back_to_native_frames_and_says_so(watch):
     outcome = watch([PYTHON, EXAMPLE])
     (finding,) = outcome.alarms

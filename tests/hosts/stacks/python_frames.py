@@ -14,6 +14,7 @@ probe = ctypes.CDLL(os.environ["HOST_PROBE"])
 probe.probe_discover.restype = probe.probe_stack.restype = ctypes.c_char_p
 probe.probe_key.restype = probe.probe_key_on_new_thread.restype = ctypes.c_uint64
 PROBLEM = probe.probe_discover().decode()
+OTHER_VERSIONS = "written for other versions of Python, and run with each of those that is installed"
 SUPPORTED = (3, 10) <= sys.version_info[:2] <= (3, 14)
 
 
@@ -47,7 +48,7 @@ def through_native_code(function):
     return results[0]
 
 
-@unittest.skipUnless(SUPPORTED, "an unknown version")
+@unittest.skipUnless(SUPPORTED, OTHER_VERSIONS)
 class KnownVersion(unittest.TestCase):
     maxDiff = None
 
@@ -232,7 +233,7 @@ class KnownVersion(unittest.TestCase):
             self.assertEqual((done.returncode, done.stdout, done.stderr), (0, "key at exit: 0\n", ""))
 
 
-@unittest.skipIf(SUPPORTED, "a known version")
+@unittest.skipIf(SUPPORTED, OTHER_VERSIONS)
 class UnknownVersion(unittest.TestCase):
     def test_falls_back_and_says_so(self):
         self.assertIn(f"Python {sys.version.split()[0]} cannot be read", PROBLEM)
