@@ -26,7 +26,12 @@ if(NOT LIBDW_LIBRARY MATCHES "\\.a$" OR NOT NCURSES_LIBRARY MATCHES "\\.a$")
   install(CODE [[
     file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "$<TARGET_FILE:cudawatch_cli>" RESOLVED_DEPENDENCIES_VAR libraries
          PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread)\\.so")
-    file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/cudawatch" FOLLOW_SYMLINK_CHAIN)
+    # Each under the name that is asked for, since a wheel cannot hold a link.
+    foreach(library ${libraries})
+      cmake_path(GET library FILENAME name)
+      file(REAL_PATH "${library}" file)
+      file(INSTALL "${file}" DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/cudawatch" RENAME "${name}")
+    endforeach()
   ]])
 endif()
 

@@ -34,7 +34,7 @@ if(CUDAWATCH_BUNDLE_FROM)
   # conda writes the environment's path into its copy of this library, so the package's own replaces that.
   find_conda_package(ncurses)
   file(REAL_PATH ${unpacked}/lib/libtinfow.so tinfo)
-  install(FILES ${tinfo} DESTINATION lib/cudawatch)
+  install(FILES ${tinfo} DESTINATION lib/cudawatch RENAME libtinfow.so.6)
   # It looks for "xterm" in a folder named 78, where systems have x, so it needs descriptions of its own.
   foreach(terminal linux screen screen-256color tmux tmux-256color vt100 xterm xterm-256color)
     string(SUBSTRING ${terminal} 0 1 initial)

@@ -16,6 +16,22 @@ has() { command -v "$1" >/dev/null; }
 
 has_gpu() { has nvidia-smi && nvidia-smi --list-gpus 2>/dev/null | grep '^GPU' >/dev/null; }
 
+# from_conda_forge WHAT FOLDER PACKAGE...
+from_conda_forge() {
+  local what=$1 folder=$2
+  shift 2
+  has micromamba || fail "missing: $what. Install that, or install micromamba and run this again."
+  say "installing $what into $folder"
+  micromamba create --yes --quiet --prefix "$PWD/$folder" --override-channels --channel conda-forge "$@" ||
+    fail "could not install $what from conda-forge"
+}
+
+wheel_tools=$PWD/.deps/wheel
+
+install_wheel_tools() {
+  [[ -x $wheel_tools/bin/pip ]] || from_conda_forge "pip and scikit-build-core" .deps/wheel pip 'scikit-build-core>=1'
+}
+
 # Prints the nvcc of the first CUDA 13 Toolkit that has CUPTI's headers too, looking where CMake does.
 find_nvcc() {
   local root header
