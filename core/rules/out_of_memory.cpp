@@ -221,7 +221,7 @@ std::optional<Finding> size_overflow(const FailedCall& call, uint64_t request) {
       as_signed < 0
           ? text("{} was asked for {} bytes: the size is negative", call.api, as_signed)
           : text("{} was asked for {} bytes ({}): the size has wrapped", call.api, as_signed, size_text(request)),
-      "compute the size in size_t from the first factor on; an int overflows at 2147483647");
+      "compute the size in size_t from the first factor on, since an int overflows at 2147483647");
   // An overflow could land anywhere, so a size just below zero is more likely a difference.
   if (as_signed < 0 && as_signed > -int64_t{MiB}) {
     finding.hint = "check for a subtraction that went below zero, or a count of -1";

@@ -36,7 +36,7 @@ def test_a_healthy_run_is_fully_watched_on_the_oldest_driver(watch, driver_witho
     outcome = watch(program("static", "correct"), options=options, variables=driver_without(AFTER_12_4))
     outcome.assert_quiet()
     outcome.assert_totals(launches=10, live_bytes=0)
-    assert outcome.stderr.startswith("cudawatch: no findings")
+    assert outcome.stderr.splitlines()[-1].startswith("cudawatch: no findings")
 
 
 def test_a_fault_has_its_kernel_and_arguments_on_the_oldest_driver(watch, driver_without):

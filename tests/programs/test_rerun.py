@@ -48,7 +48,7 @@ def test_several_suspects_become_one_kernel(watch, scratch):
 
     assert (outcome.status, outcome.stdout) == (1, "out\ndone\n")
     assert outcome.stderr.splitlines().count("err") == 1
-    assert outcome.stderr.count("cudawatch report:") == 1
+    assert outcome.stderr.count("\nerror[kernel-fault]") == outcome.stderr.count("cudawatch: failed") == 1
     assert [path.read_text()[:8] for path in outcome.folder.glob("*.log")] == ["out\nerr\n"] * 2
 
     assert json.loads((outcome.folder / "report.json").read_text())["findings"] == outcome.report["findings"]

@@ -55,8 +55,8 @@ TEST(LaunchRules, AreJudgedFromTheLimitsAndNotFromTheCode) {
     expect_refusal(facts({0, 1, 1}, {32, 1, 1}), code, Rule::launch_grid, "grid.x is 0", "skip the launch");
     expect_refusal(facts({UINT32_MAX, 1, 1}, {1, 1, 1}), code, Rule::launch_grid, "grid.x", "signed number it is -1");
     expect_refusal(facts({1, 1, 1}, {32, 0, 1}), code, Rule::launch_block, "block.y is 0", "at least 1 thread");
-    expect_refusal(facts({256, 1, 1}, {4096, 1, 1}), code, Rule::launch_block, "block.x is 4096", "not swapped");
-    expect_refusal(facts({1, 1, 1}, {1, 1, 65}), code, Rule::launch_block, "allows 64", "block.x goes up to 1024");
+    expect_refusal(facts({256, 1, 1}, {4096, 1, 1}), code, Rule::launch_block, "block.x is 4096", "are swapped");
+    expect_refusal(facts({1, 1, 1}, {1, 1, 65}), code, Rule::launch_block, "allows 64", "goes up to 1024");
     expect_refusal(facts({1, 1, 1}, {64, 32, 1}), code, Rule::launch_block, "2048 threads", "at most 1024");
     expect_refusal(facts({1, 1, 1}, {32, 1, 1}, 49152), code, Rule::launch_shared_memory,
                    "49168 bytes of shared memory (49152 dynamic, 16 static)", "MaxDynamicSharedMemorySize, 49152");
@@ -145,7 +145,7 @@ TEST_F(Faults, NameTheKernelTheInnocentCallAndTheDeadContext) {
   EXPECT_THAT(found.notes,
               ElementsAre("1 thread in all",
                           "argument 1: float* = 0x7f0000000010, 16 bytes into a buffer of 4 KiB (4096 bytes)",
-                          "argument 2: int = -5", AllOf(HasSubstr("context is dead"), HasSubstr("must restart"))));
+                          "argument 2: int = -5", HasSubstr("fails, until the process restarts")));
 }
 
 TEST_F(Faults, SayWhichArgumentsWereNullFreedMisalignedOrOnTheHost) {

@@ -33,7 +33,7 @@ TEST(DeviceLimits, ABadAccessToAFunctionsOwnFrameIsProbablyTheStack) {
   DeviceFault fault{DeviceException::out_of_range_address};
   EXPECT_THAT(described(fault).hint, Not(HasSubstr("cudaLimit")));
   fault.is_in_called_function = true;
-  EXPECT_THAT(described(fault).hint, HasSubstr("if that function recurses, raise cudaLimitStackSize"));
+  EXPECT_THAT(described(fault).notes.back(), HasSubstr("if that function recurses, raise cudaLimitStackSize"));
   fault.recurses = true;
   EXPECT_THAT(described(fault).notes.front(), HasSubstr("a guess"));
   fault.uses_own_stack_frame = true;

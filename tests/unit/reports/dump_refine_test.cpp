@@ -120,7 +120,8 @@ TEST_F(DumpRefinement, GivesTheOffsetWithoutLineInformation) {
   dump.cubins = {build_cubin({{scatter_symbol, scatter_address}})};
   const Finding& finding = refined();
   EXPECT_EQ(finding.message, "scatter<float> faulted: illegal address at scatter<float>+0x50");
-  EXPECT_THAT(finding.hint, testing::MatchesRegex("argument 1 is null; .* -lineinfo .*"));
+  EXPECT_EQ(finding.hint, "argument 1 is null");
+  EXPECT_THAT(finding.notes.back(), HasSubstr("-lineinfo"));
   EXPECT_FALSE(finding.details.contains("device_line"));
 }
 
