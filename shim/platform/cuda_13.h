@@ -23,8 +23,9 @@ struct cuLogsCurrent_params {
   unsigned flags;
 };
 
-constexpr uint32_t CUPTI_DRIVER_TRACE_CBID_cuLogsRegisterCallback = 763;
-constexpr uint32_t CUPTI_DRIVER_TRACE_CBID_cuLogsCurrent = 765;
+// Macros, since the later releases of CUPTI 12.8 do have these two enumerators.
+#define CUPTI_DRIVER_TRACE_CBID_cuLogsRegisterCallback 763
+#define CUPTI_DRIVER_TRACE_CBID_cuLogsCurrent 765
 #endif
 
 #if CUDA_VERSION < 13000
