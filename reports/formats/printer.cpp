@@ -72,7 +72,8 @@ void Printer::write_finding(const ReportFinding& item, size_t most_lines) {
 
   // The message, the hint and the stack's heading take the rest.
   const size_t room = most_lines - (is_marked ? 3 : 2) - (stack.empty() ? 0 : 1);
-  shorten(sentences, item.related.size() + 1, room - std::min(stack.size(), least_stack_lines));
+  const size_t places = 1 + (finding.scope.empty() ? 0 : 1) + item.related.size();
+  shorten(sentences, places, room - std::min(stack.size(), least_stack_lines));
   shorten(stack, room - sentences.size());
 
   out_ += '\n' + styled(tag_text(finding), static_cast<Style>(finding.severity));

@@ -79,6 +79,7 @@ TEST_F(SummaryTest, ALongFindingIsCutToAScreenAndEndsWithItsHint) {
   const StackId stack = process.stack(frames);
   Finding& finding = process.finding(Rule::kernel_fault, stack);
   finding.hint = "do this";
+  finding.scope = "test_rows";
   for (int i = 1; i <= 15; ++i) {
     finding.related.push_back({text("place {}", i), stack});
     finding.notes.push_back(text("fact {}.", i));
@@ -86,8 +87,9 @@ TEST_F(SummaryTest, ALongFindingIsCutToAScreenAndEndsWithItsHint) {
   const std::string printed = summary();
   const std::string shown = printed.substr(1, printed.find("\n\n"));
   EXPECT_EQ(std::ranges::count(shown, '\n'), 24);
-  EXPECT_THAT(shown, AllOf(HasSubstr("place 1 "), HasSubstr("fact 1."), HasSubstr("fact 15."),
-                           HasSubstr("the report has 14 more lines"), EndsWith("  hint: do this\n")));
+  EXPECT_THAT(shown,
+              AllOf(HasSubstr("scope: test_rows"), HasSubstr("place 1 "), HasSubstr("fact 3."), HasSubstr("fact 15."),
+                    HasSubstr("the report has 15 more lines"), EndsWith("  hint: do this\n")));
   EXPECT_THAT(render_text(report(), {}), AllOf(HasSubstr("place 15 "), HasSubstr("fact 5.")));
 }
 
