@@ -46,7 +46,9 @@ def installed(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("wheel")
     subprocess.run(["env", f"BUILD_DIR={settings.build}", TESTS.parent / "scripts/wheel", folder], check=True)
     (wheel,) = folder.glob("cudawatch-*-py3-none-*.whl")
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", folder / "env"], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", folder / "env"], check=True
+    )
     subprocess.run([PIP, "--python", folder / "env/bin/python", "install", "--no-index", wheel], check=True)
     return folder / "env/bin"
 
