@@ -126,7 +126,7 @@ def test_library_exports_only_wrappers():
     exported = re.findall(r"(?:GLOBAL|WEAK|UNIQUE) +\w+ +\d+ (\S+)", read_library("--dyn-syms"))
     assert {"cuMemAlloc_v2", "cudaMalloc", "__cudaLaunchKernel"} <= set(exported)
     wrapper = r"cu[A-Z]|cuda[A-Z]|__cuda|cupti[A-Z]|dl(sym|open|close)$|(set|put|unset)env$|cudawatch_v1_"
-    torch_hook = r"_ZN3c1027report(MemoryUsage|OutOfMemory)ToProfiler"
+    torch_hook = r"_ZN3c1027report(MemoryUsage|OutOfMemory)ToProfiler|_ZN2at6detail\d+empty_(strided_)?generic"
     entry_points = {f"InitializeInjection{tool}" for tool in ("", "Nvtx2", "NvtxExtension")}
     entry_points.add("__asan_default_options")
     assert {name for name in exported if not re.match(f"{wrapper}|{torch_hook}", name)} == entry_points
