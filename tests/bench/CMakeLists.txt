@@ -17,6 +17,6 @@ add_custom_target(per_call_cost
 if(NOT CUDAWATCH_SANITIZE)
   add_test(NAME bench.per_call COMMAND ${on_simulator} ${watched} $<TARGET_FILE:per_call> --benchmark_min_time=0.001)
   add_test(NAME bench.rehearsal COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/bench.py ${PROJECT_BINARY_DIR}
-                                        --simulator ${CUDAWATCH_SIM_DIR} --nvcc ${NVCC} --rounds 1
+                                        --simulator ${CUDAWATCH_SIM_DIR} --nvcc ${NVCC} --rounds 1 --sets 2
                                         --workloads empty,threads,malloc,malloc-beside,graph,start-up)
 endif()

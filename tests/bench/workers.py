@@ -1,7 +1,8 @@
 """Runs the workloads' programs, once or as long-lived workers.
 
 A worker first prints `reply {"pid": N}`. It then answers each line `WORKLOAD COUNT` with `reply {"seconds": S}`, timed
-inside the program. So start-up is paid once, and the modes can take turns in short slices.
+inside the program. So start-up is paid once, and the modes can take turns in short slices. A count of 0 has it
+give back the workload's memory.
 """
 
 import json
@@ -69,7 +70,8 @@ class Launcher:
 
 def kill(process: "subprocess.Popen[str]") -> None:
     if process.poll() is None:
-        os.killpg(process.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def last_words(folder: Path) -> str:
@@ -104,8 +106,10 @@ class Worker:
             raise Failure(f"it ended early: {' | '.join(self.chatter[:4])} {last_words(self.folder)}")
         return dict(json.loads(reply))
 
-    def ask(self, workload: str, count: int) -> dict[str, Any]:
+    def wait_until_ready(self) -> None:
         self.greeting = self.greeting or self.receive()
+
+    def ask(self, workload: str, count: int) -> dict[str, Any]:
         assert self.process.stdin
         try:
             os.write(self.process.stdin.fileno(), f"{workload} {count}\n".encode())
@@ -121,7 +125,10 @@ class Worker:
 
     def memory(self) -> dict[str, int]:
         """Resident bytes: in all, and those that no file backs."""
-        status = Path(f"/proc/{self.greeting['pid']}/status").read_text()
+        try:
+            status = Path(f"/proc/{self.greeting['pid']}/status").read_text()
+        except OSError:
+            raise Failure(f"it ended early: {last_words(self.folder)}") from None
         return {name: 1024 * int(size) for name, size in re.findall(r"^(VmRSS|RssAnon):\s+(\d+)", status, re.M)}
 
     def finish(self) -> None:

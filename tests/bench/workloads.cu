@@ -211,7 +211,8 @@ int main(int argc, char**) {
   long count = 0;
   while (std::fflush(stdout) == 0 && std::scanf("%31s %ld", name, &count) == 2) {
     for (const auto& [known, seconds_for] : workloads) {
-      if (std::strcmp(name, known) == 0) std::printf("reply {\"seconds\": %.9f}\n", seconds_for(count));
+      if (std::strcmp(name, known) != 0) continue;
+      std::printf("reply {\"seconds\": %.9f}\n", count > 0 ? seconds_for(count) : 0);
     }
   }
 }
