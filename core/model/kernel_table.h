@@ -40,6 +40,15 @@ class KernelTable {
   // Takes no lock for a configuration it has seen. Null past the cap.
   ConfigurationRecord* configuration(const Kernel& kernel, const LaunchShape& shape, StackId stack);
 
+  // Has the counters fetched while the driver launches the kernel.
+  static void prepare_to_count(const Kernel& kernel) {
+    __builtin_prefetch(&kernel.record->launches, 1);
+    if (const ConfigurationRecord* last = std::atomic_ref(kernel.last_configuration).load(std::memory_order_relaxed)) {
+      __builtin_prefetch(&last->shape);
+      __builtin_prefetch(&last->launches, 1);
+    }
+  }
+
   // Counts in the configuration, the kernel and the context.
   static void count(const Kernel& kernel, ConfigurationRecord* configuration, bool accepted, uint64_t times = 1);
 

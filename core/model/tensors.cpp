@@ -55,7 +55,7 @@ Site Tensors::site_of(Context& context, const NewTensor& tensor) {
 
 void Tensors::add(Context& context, const NewTensor& tensor) {
   const std::lock_guard lock(mutex_);
-  if (const auto stale = live_.find(tensor.address); stale != live_.end()) remove(stale, StackId::none);
+  if (const Tensor* stale = live_.find(tensor.address)) remove_locked(*stale, StackId::none);
   const Site site = site_of(context, tensor);
   SiteRecord& record = *site.record;
   if (steps_.size() == index_of(site.id)) {
@@ -83,13 +83,11 @@ void Tensors::add(Context& context, const NewTensor& tensor) {
   if (!tensor.is_guessed) context.record->followed_pools |= uint64_t{1} << static_cast<size_t>(tensor.pool);
   change_total(site, tensor.bytes, 0);
   clock_.store(clock() + 1, std::memory_order_relaxed);
-  const Tensor made{tensor.address, tensor.bytes, clock(), UINT64_MAX, site.id, tensor.in_capture};
-  Tensor& kept = live_.emplace(tensor.address, made).first->second;
-  if (is_ordered_) ordered_.emplace(tensor.address, &kept);
+  live_.add(tensor.address, {tensor.address, tensor.bytes, clock(), UINT64_MAX, site.id, tensor.in_capture});
+  if (is_ordered_) ordered_.insert(tensor.address);
 }
 
-Tensors::Live::iterator Tensors::remove(Live::iterator tensor, StackId stack) {
-  Tensor& freed = tensor->second;
+void Tensors::remove_locked(Tensor freed, StackId stack) {
   const Site& site = sites_[freed.site];
   save_state_at_last_launch(*site.record, load_relaxed(site.context->record->launches));
   site.shrink(freed.bytes);
@@ -106,21 +104,21 @@ Tensors::Live::iterator Tensors::remove(Live::iterator tensor, StackId stack) {
     ++watched_frees_;
   }
   if (is_ordered_) ordered_.erase(freed.address);
-  return live_.erase(tensor);
+  live_.erase(freed.address);
 }
 
 void Tensors::remove(uint64_t address, StackId stack) {
   if (clock() == 0) return;
   const std::lock_guard lock(mutex_);
-  if (const auto found = live_.find(address); found != live_.end()) remove(found, stack);
+  if (const Tensor* found = live_.find(address)) remove_locked(*found, stack);
 }
 
 void Tensors::resize(uint64_t address, uint64_t bytes) {
   const std::lock_guard lock(mutex_);
-  const auto found = live_.find(address);
-  if (found == live_.end()) return;
-  const Site& site = sites_[found->second.site];
-  const uint64_t old_bytes = std::exchange(found->second.bytes, bytes);
+  Tensor* found = live_.find(address);
+  if (found == nullptr) return;
+  const Site& site = sites_[found->site];
+  const uint64_t old_bytes = std::exchange(found->bytes, bytes);
   save_state_at_last_launch(*site.record, load_relaxed(site.context->record->launches));
   site.shrink(old_bytes);
   site.restore(bytes);
@@ -130,9 +128,9 @@ void Tensors::resize(uint64_t address, uint64_t bytes) {
 
 void Tensors::remove_all_of(const Context& context) {
   const std::lock_guard lock(mutex_);
-  for (auto each = live_.begin(); each != live_.end();) {
-    each = sites_[each->second.site].context == &context ? remove(each, StackId::none) : std::next(each);
-  }
+  for (const Tensor& tensor :
+       live_.values_where([&](const Tensor& each) { return sites_[each.site].context == &context; }))
+    remove_locked(tensor, StackId::none);
 }
 
 Buffer Tensors::buffer_of_locked(const Tensor& tensor) const {
@@ -151,16 +149,15 @@ std::optional<Buffer> Tensors::at(uint64_t pointer, uint64_t clock) const {
     return pointer - tensor.address < tensor.bytes && was_live(tensor, clock);
   };
   const std::lock_guard lock(mutex_);
-  if (const auto found = live_.find(pointer); found != live_.end() && holds(found->second))
-    return buffer_of_locked(found->second);
+  if (const Tensor* found = live_.find(pointer); found != nullptr && holds(*found)) return buffer_of_locked(*found);
   if (const auto found = std::ranges::find_if(freed_, holds); found != freed_.end()) return buffer_of_locked(*found);
-  const auto found = std::ranges::find_if(live_, holds, &Live::value_type::second);
-  return found != live_.end() ? std::optional(buffer_of_locked(found->second)) : std::nullopt;
+  const std::vector<Tensor> found = live_.values_where(holds);
+  return found.empty() ? std::nullopt : std::optional(buffer_of_locked(std::ranges::max(found, {}, &Tensor::born)));
 }
 
-Tensors::Tensor* Tensors::find_holding(uint64_t pointer) const {
+const Tensors::Tensor* Tensors::find_holding(uint64_t pointer) const {
   const auto after = ordered_.upper_bound(pointer);
-  Tensor* tensor = after != ordered_.begin() ? std::prev(after)->second : nullptr;
+  const Tensor* tensor = after != ordered_.begin() ? live_.find(*std::prev(after)) : nullptr;
   return tensor != nullptr && pointer - tensor->address < tensor->bytes ? tensor : nullptr;
 }
 
@@ -172,26 +169,25 @@ std::optional<Tensors::Tensor> Tensors::holding(uint64_t pointer) const {
 
 void Tensors::describe(uint64_t address, uint64_t bytes, Element element, bool is_unset) {
   const std::lock_guard lock(mutex_);
-  const auto found = live_.find(address);
-  if (found == live_.end()) return;
-  found->second.spare_bytes = found->second.bytes - std::min(bytes, found->second.bytes);
-  found->second.element = element;
-  found->second.is_unset = is_unset;
+  Tensor* found = live_.find(address);
+  if (found == nullptr) return;
+  found->spare_bytes = found->bytes - std::min(bytes, found->bytes);
+  found->element = element;
+  found->is_unset = is_unset;
 }
 
 void Tensors::note_write(uint64_t pointer) {
   const std::lock_guard lock(mutex_);
-  if (Tensor* tensor = find_holding(pointer)) tensor->is_unset = false;
+  if (const Tensor* tensor = find_holding(pointer)) live_.find(tensor->address)->is_unset = false;
 }
 
 std::vector<Tensors::Tensor> Tensors::all_at(uint64_t clock) const {
   std::vector<Tensor> all;
   {
     const std::lock_guard lock(mutex_);
-    for (const auto& [address, tensor] : live_) {
-      if (was_live(tensor, clock)) all.push_back(tensor);
-    }
-    std::ranges::copy_if(freed_, std::back_inserter(all), [&](const Tensor& each) { return was_live(each, clock); });
+    const auto is_wanted = [&](const Tensor& each) { return was_live(each, clock); };
+    all = live_.values_where(is_wanted);
+    std::ranges::copy_if(freed_, std::back_inserter(all), is_wanted);
   }
   std::ranges::sort(all, {}, &Tensor::address);
   return all;
@@ -199,8 +195,8 @@ std::vector<Tensors::Tensor> Tensors::all_at(uint64_t clock) const {
 
 std::shared_ptr<const WatchedTensor> Tensors::watch(const Tensor& tensor) {
   const std::lock_guard lock(mutex_);
-  const auto live = live_.find(tensor.address);
-  const bool is_live = live != live_.end() && live->second.born == tensor.born;
+  const Tensor* live = live_.find(tensor.address);
+  const bool is_live = live != nullptr && live->born == tensor.born;
   if (is_live && watched_.contains(tensor.address)) return watched_[tensor.address];
   auto watched = std::make_shared<WatchedTensor>();
   watched->buffer = buffer_of_locked(tensor);

@@ -1,13 +1,13 @@
 #pragma once
 #include <atomic>
-#include <map>
 #include <memory>
-#include <memory_resource>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "core/element.h"
 #include "core/model/buffer.h"
+#include "core/model/flat_map.h"
 #include "core/model/memory_meter.h"
 #include "core/model/scope_table.h"
 #include "core/model/site_table.h"
@@ -96,12 +96,10 @@ class Tensors {
   std::vector<Holder> holders(std::optional<int> device) const;
 
  private:
-  using Live = std::pmr::unordered_map<uint64_t, Tensor>;
-
-  Tensor* find_holding(uint64_t pointer) const;
+  const Tensor* find_holding(uint64_t pointer) const;
   Site site_of(Context& context, const NewTensor& tensor);
   void change_total(const Site& site, uint64_t added, uint64_t removed);
-  Live::iterator remove(Live::iterator tensor, StackId stack);
+  void remove_locked(Tensor freed, StackId stack);
   Buffer buffer_of_locked(const Tensor& tensor) const;
 
   Journal& journal_;
@@ -117,10 +115,9 @@ class Tensors {
   Progress progress_;
   uint64_t sampled_at_ = 0;  // by clock()
 
-  std::pmr::unsynchronized_pool_resource nodes_;
-  Live live_{&nodes_};
+  FlatMap<Tensor> live_;
   bool is_ordered_ = false;
-  std::pmr::map<uint64_t, Tensor*> ordered_{&nodes_};
+  std::set<uint64_t> ordered_;
   std::vector<Tensor> freed_;  // a ring
   uint64_t frees_ = 0;
 

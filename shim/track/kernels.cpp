@@ -1,5 +1,6 @@
 #include "shim/track/kernels.h"
 #include "core/kernel_name.h"
+#include "core/model/flat_map.h"
 #include "core/topics.h"
 #include "shim/platform/modules.h"
 
@@ -9,15 +10,10 @@ namespace {
 // Nearly every kernel's arguments fit. The rest of a longer list goes unchecked.
 constexpr size_t most_argument_bytes = 4096;
 
-// A thread's recent kernels, which spare a launch the lock.
+// The kernels that a thread has launched since code was last unloaded, which spare a launch the lock.
 struct KernelCache {
-  struct Entry {
-    CUfunction function = nullptr;
-    uint32_t context = 0;
-    uint32_t unloads = 0;
-    const Kernel* kernel = nullptr;
-  };
-  std::array<Entry, 256> entries;
+  uint32_t unloads = 0;
+  FlatMap<const Kernel*> kernels;  // by a hash of the handle and the context
 };
 
 std::string_view packed_arguments(void** extra) {
@@ -120,17 +116,21 @@ KernelLimits limits_of(CUfunction function) {
 }
 
 void Kernels::describe(Call& call, const LiveContext& context, const event::KernelCall& given, Launch& launch) {
-  auto& entries = call.thread.get<KernelCache>().entries;
-  KernelCache::Entry& cached = entries[hash_of(number_of(given.function)) % entries.size()];
-  const uint32_t unloads = unloads_.load(std::memory_order_acquire);
+  KernelCache& cache = call.thread.get<KernelCache>();
+  if (const uint32_t unloads = unloads_.load(std::memory_order_acquire); cache.unloads != unloads) cache = {unloads};
+  const uint64_t key = hash_of(context.serial, number_of(given.function));
   uint32_t unreadable = 0;
-  if (cached.function != given.function || cached.context != context.serial || cached.unloads != unloads) {
+  if (const Kernel* const* cached = cache.kernels.find(key)) [[likely]] {
+    launch.kernel = *cached;
+  } else {
     const auto [kernel, is_loaded, is_new] = find_or_learn(call, context, given.function);
-    cached = {given.function, is_loaded ? context.serial : 0, unloads, kernel};
+    if (cache.kernels.size() == caps::kernels) cache.kernels = {};
+    if (is_loaded) cache.kernels.add(key, kernel);
+    launch.kernel = kernel;
     // A list that does not fit the kernel is nearly always its first.
     if (is_new) unreadable = first_unreadable(given.arguments, kernel->parameters.size());
   }
-  launch.kernel = cached.kernel;
+  KernelTable::prepare_to_count(*launch.kernel);
   launch.shape = given.shape;
   launch.tensor_clock = model_.memory.tensors.clock();
   if (ThreadRecord* record = call.record) {
