@@ -6,19 +6,21 @@
 
 namespace cudawatch {
 
-std::vector<NativeFrame> native_frames() {
-  constexpr size_t most_frames = 160;
+std::vector<NativeFrame> native_frames(size_t most) {
   const NoFork no_fork;
-  std::vector<NativeFrame> frames;
-  frames.reserve(most_frames);
+  struct Walk {
+    size_t most;
+    std::vector<NativeFrame> frames;
+  } walk{most};
+  walk.frames.reserve(most);
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* data) {
-        auto& found = *static_cast<std::vector<NativeFrame>*>(data);
+        auto& [limit, found] = *static_cast<Walk*>(data);
         if (_Unwind_GetIP(context) != 0) found.push_back({_Unwind_GetIP(context), _Unwind_GetCFA(context)});
-        return found.size() < most_frames ? _URC_NO_REASON : _URC_END_OF_STACK;
+        return found.size() < limit ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
-      &frames);
-  return frames;
+      &walk);
+  return std::move(walk.frames);
 }
 
 }  // namespace cudawatch

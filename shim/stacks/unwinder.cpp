@@ -3,12 +3,13 @@
 #include <atomic>
 
 #include "core/hash.h"
-#include "shim/stacks/native_frames.h"
 
 namespace cudawatch {
 namespace {
 
 constexpr uint32_t last_step = UINT32_MAX;
+constexpr uintptr_t page_bytes = 4096;
+constexpr size_t longest_piece = 32;
 
 // 16 bytes each: 2 MiB for a thread and 6 MiB for all of them. A thread that is over either starts afresh.
 constexpr size_t most_steps = 1 << 17;
@@ -30,6 +31,15 @@ uintptr_t slot_of(const NativeFrame& frame, uintptr_t floor) {
   return 0;
 }
 
+// Empty unless every frame has one.
+std::vector<uintptr_t> slots_of(std::span<const NativeFrame> frames, uintptr_t floor) {
+  std::vector<uintptr_t> slots;
+  for (const NativeFrame& frame : frames) {
+    if (slots.emplace_back(slot_of(frame, std::exchange(floor, frame.stack_pointer))) == 0) return {};
+  }
+  return slots;
+}
+
 }  // namespace
 
 [[gnu::noinline]] uint64_t Unwinder::key(uint64_t epoch) {
@@ -38,68 +48,91 @@ uintptr_t slot_of(const NativeFrame& frame, uintptr_t floor) {
     clear();
     epoch_ = epoch;
   }
-  if (const auto root = roots_.find(base); root != roots_.end()) {
-    for (const Step* step = &steps_[root->second];;) {
-      if (step->offset == last_step) return step->value;
-      if (word_at(base + step->offset) == step->value) {
-        ++step;
+  uint64_t key = epoch;
+  size_t frames = 0;
+  for (uintptr_t start = base, root = base; const uint32_t *first = first_steps_.find(root);) {
+    const Step* step = &steps_[*first];
+    while (step->alternative != last_step) {
+      if (word_at(start + step->offset) == step->value) [[likely]] {
+        ++step, ++frames;
       } else if (step->alternative != 0) {
         step = &steps_[step->alternative];
       } else {
         break;
       }
     }
+    if (step->alternative != last_step) break;
+    key = mix(key, step->value);
+    if (step->offset == 0 || frames >= most_native_frames) return key;
+    start += step->offset;
+    root = mix(start, word_at(start));
   }
   const uint64_t learned = learn(base);
   asm volatile("");  // a tail call would give up the frame that `base` points into
   return learned;
 }
 
-uint64_t Unwinder::learn(uintptr_t base) {
-  std::vector<Step> path;
-  uint64_t key = epoch_;
-  bool placed = true;
-  uintptr_t floor = base;
-  for (const NativeFrame& frame : native_frames()) {
-    if (path.empty() && frame.stack_pointer <= base) continue;
-    const uintptr_t slot = placed ? slot_of(frame, floor) : 0;
-    placed = slot != 0;
-    floor = frame.stack_pointer;
-    key = mix(key, frame.return_address);
-    path.push_back({frame.return_address, static_cast<uint32_t>(slot - base)});
-  }
-  if (!placed || path.empty()) return key;
-  path.push_back({key, last_step});
-
-  if (steps_.size() + path.size() > most_steps ||
+[[gnu::noinline]] uint64_t Unwinder::learn(uintptr_t base) {
+  ++unwinds_;
+  if (steps_.size() > most_steps ||
       (steps_.size() > steps_always_allowed && steps_in_process.load() > most_steps_in_process)) {
     clear();
   }
-  const auto start = static_cast<uint32_t>(steps_.size());
-  auto rest = path.begin();
-  if (const auto [root, is_new] = roots_.try_emplace(base, start); !is_new) {
-    for (Step* step = &steps_[root->second];;) {
-      // A frame whose size varies can put different slots after the same addresses.
-      if (step->offset != rest->offset || step->offset == last_step) return key;
-      if (step->value == rest->value) {
-        ++step, ++rest;
+  // Enough to finish the last piece and see what follows it.
+  std::vector<NativeFrame> frames = native_frames(most_native_frames + 2 * longest_piece);
+  frames.erase(frames.begin(), std::ranges::find_if(frames, [&](auto& frame) { return frame.stack_pointer > base; }));
+  const std::vector<uintptr_t> slots = slots_of(frames, base);
+
+  uint64_t key = epoch_;
+  if (slots.empty()) {
+    for (const NativeFrame& frame : frames) key = mix(key, frame.return_address);
+    return key;
+  }
+  std::vector<Step> piece;
+  uintptr_t start = base, root = base;
+  for (size_t at = 0; at < std::min(slots.size(), most_native_frames); piece.clear()) {
+    uint64_t hash = 0;
+    for (bool goes_on = true; goes_on && at < slots.size(); ++at) {
+      hash = mix(hash, frames[at].return_address);
+      piece.push_back({frames[at].return_address, static_cast<uint32_t>(slots[at] - start)});
+      goes_on = slots[at] / page_bytes == start / page_bytes && piece.size() < longest_piece;
+    }
+    piece.push_back({hash, at < slots.size() ? piece.back().offset : 0, last_step});
+    remember(root, piece);
+    key = mix(key, hash);
+    start = slots[at - 1];
+    root = mix(start, frames[at - 1].return_address);
+  }
+  return key;
+}
+
+void Unwinder::remember(uint64_t root, std::span<const Step> piece) {
+  const auto end = static_cast<uint32_t>(steps_.size());
+  if (const uint32_t* first = first_steps_.find(root)) {
+    for (Step* step = &steps_[*first];;) {
+      if (step->alternative == last_step || piece.size() == 1) return;
+      // A frame that is aligned, or whose size varies, can put different slots after the same addresses.
+      if (step->value == piece.front().value && step->offset == piece.front().offset) {
+        ++step;
+        piece = piece.subspan(1);
       } else if (step->alternative != 0) {
         step = &steps_[step->alternative];
       } else {
-        step->alternative = start;
+        step->alternative = end;
         break;
       }
     }
+  } else {
+    first_steps_.add(root, end);
   }
-  steps_.insert(steps_.end(), rest, path.end());
-  steps_in_process += steps_.size() - start;
-  return key;
+  steps_.insert(steps_.end(), piece.begin(), piece.end());
+  steps_in_process += piece.size();
 }
 
 void Unwinder::clear() {
   steps_in_process -= steps_.size();
   steps_ = std::vector<Step>();
-  roots_.clear();
+  first_steps_ = {};
 }
 
 }  // namespace cudawatch

@@ -1,12 +1,18 @@
 #pragma once
 #include <cstdint>
-#include <unordered_map>
+#include <span>
 #include <vector>
+
+#include "core/model/flat_map.h"
+#include "shim/stacks/native_frames.h"
 
 namespace cudawatch {
 
 // Recognises a thread's native stacks without unwinding them again. It remembers where on the stack each return
 // address lay, and checks those words from the innermost out: each match shows where the next one must be.
+//
+// A stack is remembered in pieces, one for each page. A framework's thousands of stacks are then made of few pieces,
+// and the outer ones, which nearly all of them share, stay in the cache.
 class Unwinder {
  public:
   Unwinder() = default;
@@ -14,23 +20,28 @@ class Unwinder {
   Unwinder(const Unwinder&) = delete;
   Unwinder& operator=(const Unwinder&) = delete;
 
-  // Equal for equal stacks. `epoch` moves when code is unloaded.
+  // Differs between stacks, and is the same each time for one stack. `epoch` moves when code is unloaded.
   uint64_t key(uint64_t epoch);
 
+  // How often a stack was not recognised.
+  uint64_t unwinds() const { return unwinds_; }
+
  private:
-  // A stack is a run of steps, the last of which holds its key. Stacks that begin alike share those steps.
+  // A piece is a run of steps, and starts where the one before it ended. Pieces that begin alike share those steps.
   struct Step {
-    uintptr_t value = 0;
-    uint32_t offset = 0;
-    uint32_t alternative = 0;  // where to go on if this word differs
+    uintptr_t value = 0;       // a return address; in the last step, the piece's hash
+    uint32_t offset = 0;       // from the piece's start; in the last step, of the next piece, or 0 if there is none
+    uint32_t alternative = 0;  // where to go on if this word differs, or `last_step`
   };
 
   uint64_t learn(uintptr_t base);
+  void remember(uint64_t root, std::span<const Step> piece);
   void clear();
 
   uint64_t epoch_ = 0;
   std::vector<Step> steps_;
-  std::unordered_map<uintptr_t, uint32_t> roots_;  // by the address of the innermost frame
+  FlatMap<uint32_t> first_steps_;  // by where the piece starts, and the return address there
+  uint64_t unwinds_ = 0;
 };
 
 }  // namespace cudawatch
