@@ -40,8 +40,10 @@ bool find_symbols(PythonRuntime& runtime, const ModuleSymbols& symbols, std::str
                         symbols.find(runtime.bytes_type, "PyBytes_Type") && symbols.find(type_type, "PyType_Type") &&
                         runtime.api.find_in(symbols);
   const PythonLayout* layout = complete ? layout_for(version, runtime.code_type, type_type) : nullptr;
-  if (layout) runtime.layout = *layout;
-  return layout != nullptr;
+  if (!layout) return false;
+  runtime.layout = *layout;
+  runtime.layout_index = layout - python_layouts.data();
+  return true;
 }
 
 void search_for_python(const ModuleSymbols& symbols) {

@@ -13,6 +13,7 @@ namespace cudawatch::hosts {
 // None of these functions needs the GIL, apart from those of `api`.
 struct PythonRuntime {
   PythonLayout layout;
+  size_t layout_index;  // in python_layouts
   Object (*this_thread)();
   int (*is_finalizing)();
   intptr_t (*hash)(Object);
@@ -22,14 +23,6 @@ struct PythonRuntime {
   PythonApi api;
 
   bool is_a(Object object, Object type) const { return object && field<Object>(object, layout.type()) == type; }
-
-  // Depends on the contents of a str or bytes object, not on its address. The object caches its hash, and every
-  // thread would store the same word there, so asking for it races with nothing.
-  uint64_t content_hash(Object object, Object type) const {
-    if (!is_a(object, type)) return reinterpret_cast<uintptr_t>(object);  // a subclass's hash could run Python code
-    const auto cached = field<intptr_t>(object, layout.cached_hash());
-    return static_cast<uint64_t>(cached != -1 ? cached : hash(object));
-  }
 
   std::string text_of(Object string) const;
   std::span<const uint8_t> bytes_of(Object bytes) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <utility>
 
 #include "core/hash.h"
 #include "shim/stacks/python_lines.h"
@@ -31,8 +32,7 @@ struct Position {
 
 // Finalisation frees a daemon thread's state under it, though not its frames. So what is read from the state is used
 // only if finalisation had still not begun afterwards.
-Top top_of_stack(const PythonRuntime& python) {
-  const ThreadLayout& layout = python.layout.thread;
+[[gnu::always_inline]] inline Top top_of_stack(const PythonRuntime& python, const ThreadLayout& layout) {
   const Object thread = python.this_thread();
   if (!thread || python.is_finalizing()) return {};
   Top top;
@@ -45,12 +45,12 @@ Top top_of_stack(const PythonRuntime& python) {
   return python.is_finalizing() ? Top{} : top;
 }
 
-bool is_placeholder(const PythonLayout& layout, Object frame) {
+[[gnu::always_inline]] inline bool is_placeholder(const PythonLayout& layout, Object frame) {
   return layout.model == FrameModel::entry_frame &&
          field<uint8_t>(frame, layout.frame.owner) >= first_placeholder_owner;
 }
 
-Object bytecode_of(const PythonLayout& layout, Object frame, Object code) {
+[[gnu::always_inline]] inline Object bytecode_of(const PythonLayout& layout, Object frame, Object code) {
   const uint32_t copy = layout.frame.tlbc_index == absent ? 0 : field<uint32_t>(frame, layout.frame.tlbc_index);
   if (copy == 0) return code + layout.code.size;
   // Another thread replaces the table when it outgrows it.
@@ -61,11 +61,11 @@ Object bytecode_of(const PythonLayout& layout, Object frame, Object code) {
   }
 }
 
-[[gnu::always_inline]] inline Position position_of(const PythonRuntime& python, Object frame) {
-  const PythonLayout& layout = python.layout;
+[[gnu::always_inline]] inline Position position_of(const PythonRuntime& python, const PythonLayout& layout,
+                                                   Object frame) {
   if (is_placeholder(layout, frame)) return {};
   const auto code = reinterpret_cast<Object>(field<uintptr_t>(frame, layout.frame.code) & ~tag_bits);
-  if (!python.is_a(code, python.code_type)) return {};
+  if (!code || field<Object>(code, layout.type()) != python.code_type) return {};
   if (layout.model == FrameModel::one_per_call) return {code, field<int32_t>(frame, layout.frame.instruction)};
 
   const int64_t instruction = (field<Object>(frame, layout.frame.instruction) - bytecode_of(layout, frame, code)) / 2;
@@ -74,17 +74,51 @@ Object bytecode_of(const PythonLayout& layout, Object frame, Object code) {
   return started ? Position{code, instruction} : Position{};
 }
 
-uint64_t name_hash_of(const PythonRuntime& python, Object code) {
-  return python.content_hash(field<Object>(code, python.layout.code.name), python.string_type);
+[[gnu::cold]] uint64_t first_hash(const PythonRuntime& python, Object object) {
+  const bool is_exact = python.is_a(object, python.string_type) || python.is_a(object, python.bytes_type);
+  return is_exact ? python.hash(object) : reinterpret_cast<uintptr_t>(object);  // a subclass's could run Python code
+}
+
+// Of the str or bytes object at `offset` in the code. The object caches its hash, and every thread would store the same
+// word there, so asking for it races with nothing.
+[[gnu::always_inline]] inline uint64_t content_hash(const PythonRuntime& python, const PythonLayout& layout,
+                                                    Object code, size_t offset) {
+  const auto object = field<Object>(code, offset);
+  const auto cached = field<intptr_t>(object, layout.cached_hash());
+  return cached != -1 ? cached : first_hash(python, object);
 }
 
 // Made of contents alone: a freed code object's address, and those of its strings, are soon given to others.
-uint64_t identity_of(const PythonRuntime& python, const Position& at, uint64_t name) {
-  const CodeLayout& layout = python.layout.code;
-  const uint64_t file = python.content_hash(field<Object>(at.code, layout.file), python.string_type);
-  const uint64_t lines = python.content_hash(field<Object>(at.code, layout.line_table), python.bytes_type);
-  const uint64_t place = uint64_t{field<uint32_t>(at.code, layout.first_line)} << 32;
+[[gnu::always_inline]] inline uint64_t identity_of(const PythonRuntime& python, const PythonLayout& layout,
+                                                   const Position& at, uint64_t name) {
+  const uint64_t file = content_hash(python, layout, at.code, layout.code.file);
+  const uint64_t lines = content_hash(python, layout, at.code, layout.code.line_table);
+  const uint64_t place = uint64_t{field<uint32_t>(at.code, layout.code.first_line)} << 32;
   return file ^ std::rotl(name, 21) ^ std::rotl(lines, 42) ^ place ^ static_cast<uint32_t>(at.instruction);
+}
+
+// Compiled for each layout, whose offsets are then constants. That halves the work for a frame.
+template <size_t index>
+uint64_t key_in_layout(const PythonRuntime& python, uint64_t* layer) {
+  constexpr const PythonLayout& layout = python_layouts[index];
+  const uint64_t layer_name = layer_method_hash.load(std::memory_order_relaxed);
+  uint64_t key = 0;
+  Object frame = top_of_stack(python, layout.thread).frame;
+  for (int depth = 0; frame && depth < max_frames; ++depth) {
+    if (const Position at = position_of(python, layout, frame); at.code) {
+      const uint64_t name = content_hash(python, layout, at.code, layout.code.name);
+      key = mix(key, identity_of(python, layout, at, name));
+      if (layer != nullptr && name == layer_name)
+        *layer = mix(*layer, field<uintptr_t>(frame, layout.frame.locals) & ~tag_bits);
+    }
+    frame = field<Object>(frame, layout.frame.previous);
+  }
+  return key;
+}
+
+template <size_t... index>
+constexpr auto key_functions(std::index_sequence<index...>) {
+  return std::array{&key_in_layout<index>...};
 }
 
 HostFrame describe(const PythonRuntime& python, const Position& at) {
@@ -106,35 +140,24 @@ bool ends_group(const PythonLayout& layout, Object frame) {
 }  // namespace
 
 uint64_t python_key(uint64_t* layer) noexcept {
+  static constexpr auto by_layout = key_functions(std::make_index_sequence<python_layouts.size()>());
   const PythonRuntime* python = python_runtime();
-  if (!python) return 0;
-  uint64_t key = 0;
-  Object frame = top_of_stack(*python).frame;
-  for (int depth = 0; frame && depth < max_frames; ++depth) {
-    if (const Position at = position_of(*python, frame); at.code) {
-      const uint64_t name = name_hash_of(*python, at.code);
-      key = mix(key, identity_of(*python, at, name));
-      if (layer != nullptr && name == layer_method_hash.load(std::memory_order_relaxed)) {
-        *layer = mix(*layer, field<uintptr_t>(frame, python->layout.frame.locals) & ~tag_bits);
-      }
-    }
-    frame = field<Object>(frame, python->layout.frame.previous);
-  }
-  return key;
+  return python ? by_layout[python->layout_index](*python, layer) : 0;
 }
 
 const void* python_frame() noexcept {
   const PythonRuntime* python = python_runtime();
-  return python ? top_of_stack(*python).frame : nullptr;
+  return python ? top_of_stack(*python, python->layout.thread).frame : nullptr;
 }
 
 uint64_t innermost_layer() noexcept {
   const PythonRuntime* python = python_runtime();
   if (!python) return 0;
-  Object frame = top_of_stack(*python).frame;
+  Object frame = top_of_stack(*python, python->layout.thread).frame;
   for (int depth = 0; frame && depth < max_frames; ++depth) {
-    const Position at = position_of(*python, frame);
-    if (at.code && name_hash_of(*python, at.code) == layer_method_hash.load(std::memory_order_relaxed))
+    const Position at = position_of(*python, python->layout, frame);
+    if (at.code && content_hash(*python, python->layout, at.code, python->layout.code.name) ==
+                       layer_method_hash.load(std::memory_order_relaxed))
       return field<uintptr_t>(frame, python->layout.frame.locals) & ~tag_bits;
     frame = field<Object>(frame, python->layout.frame.previous);
   }
@@ -145,14 +168,15 @@ std::vector<PythonGroup> python_groups() {
   const PythonRuntime* python = python_runtime();
   if (!python) return {};
   const PythonLayout& layout = python->layout;
-  auto [frame, cframe] = top_of_stack(*python);
+  auto [frame, cframe] = top_of_stack(*python, layout.thread);
 
   std::vector<PythonGroup> groups;
   PythonGroup group;
   for (int depth = 0; frame && depth < max_frames; ++depth) {
-    if (const Position at = position_of(*python, frame); at.code) {
+    if (const Position at = position_of(*python, layout, frame); at.code) {
       const HostFrame& described = group.frames.emplace_back(describe(*python, at));
-      if (described.function.ends_with(layer_method)) layer_method_hash = name_hash_of(*python, at.code);
+      if (described.function.ends_with(layer_method))
+        layer_method_hash = content_hash(*python, layout, at.code, layout.code.name);
     }
     const Object previous = field<Object>(frame, layout.frame.previous);
     if (ends_group(layout, frame)) {
@@ -174,11 +198,12 @@ Object python_thread_object() {
   if (!python) return nullptr;
   const FrameLayout& layout = python->layout.frame;
   Object outermost = nullptr;
-  for (Object frame = top_of_stack(*python).frame; frame; frame = field<Object>(frame, layout.previous)) {
-    if (position_of(*python, frame).code) outermost = frame;
+  for (Object frame = top_of_stack(*python, python->layout.thread).frame; frame;
+       frame = field<Object>(frame, layout.previous)) {
+    if (position_of(*python, python->layout, frame).code) outermost = frame;
   }
   if (!outermost) return nullptr;
-  const HostFrame start = describe(*python, position_of(*python, outermost));
+  const HostFrame start = describe(*python, position_of(*python, python->layout, outermost));
   if (!start.function.ends_with("_bootstrap") || !start.file.ends_with("/threading.py")) return nullptr;
   return reinterpret_cast<Object>(field<uintptr_t>(outermost, layout.locals) & ~tag_bits);
 }
