@@ -123,7 +123,7 @@ ChildResult wait_forwarding(pid_t child, const sigset_t& watched, const Descript
     const timespec at_once{};
     const int signal = sigtimedwait(&watched, &info, &at_once);
     if (signal > 0 && signal != SIGCHLD) {
-      result.was_interrupted = result.was_interrupted || info.si_pid != child;
+      result.were_we_signalled = result.were_we_signalled || info.si_pid != child;
       forward(info, child, witness);
     }
     if (!unattended || Clock::now() - start < unattended->time_limit) continue;
@@ -132,7 +132,7 @@ ChildResult wait_forwarding(pid_t child, const sigset_t& watched, const Descript
   }
   result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   result.status = result.signal != 0 ? 128 + result.signal : WEXITSTATUS(status);
-  result.was_interrupted = result.was_interrupted || ended_from_outside(result.status) || is_asked_to_stop();
+  result.was_interrupted = result.were_we_signalled || ended_from_outside(result.status) || is_asked_to_stop();
   return result;
 }
 

@@ -17,6 +17,7 @@ struct ChildResult {
   int signal = 0;
   pid_t pid = 0;
   bool was_interrupted = false;  // a signal from outside reached it or us
+  bool were_we_signalled = false;
   bool ran_out_of_time = false;
 };
 

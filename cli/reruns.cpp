@@ -58,12 +58,15 @@ void kill_survivors(const Report& rerun) {
   }
 }
 
+bool has_hung(const Report& report) {
+  return std::ranges::any_of(report.findings, [](const ReportFinding& item) {
+    return item.finding.rule == Rule::hang && item.finding.severity == Severity::error;
+  });
+}
+
 std::string why_cut_short(const ChildResult& child, const FirstRun& first, const Report& rerun) {
   if (!child.started) return "could not be started";
-  const auto has_hung = [](const ReportFinding& item) {
-    return item.finding.rule == Rule::hang && item.finding.severity == Severity::error;
-  };
-  if (std::ranges::any_of(rerun.findings, has_hung)) return "stalled on the device, and was stopped";
+  if (has_hung(rerun)) return "stalled on the device, and was stopped";
   if (!child.ran_out_of_time) return child.was_interrupted ? "was interrupted" : "";
   return text("was stopped after {}", duration_text(std::chrono::nanoseconds(time_limit(first)).count()));
 }
@@ -92,8 +95,11 @@ std::pair<RerunAttempt, Report> run_again(const FirstRun& first, const std::stri
   return {RerunAttempt{id, check, child.status, why_cut_short(child, first, rerun)}, std::move(rerun)};
 }
 
-std::string_view why_not_again(const FirstRun& first) {
-  if (first.ending.was_interrupted || is_asked_to_stop()) return "it was interrupted by a signal";
+std::string_view why_not_again(const FirstRun& first, const Report& report) {
+  const bool was_ended_for_a_hang = first.request.options.on_hang == OnHang::kill && has_hung(report) &&
+                                    first.ending.status == 128 + SIGKILL && !first.ending.were_we_signalled;
+  if ((first.ending.was_interrupted && !was_ended_for_a_hang) || is_asked_to_stop())
+    return "it was interrupted by a signal";
   const auto names_a_descriptor = [](const std::string& word) {
     return contains(word, "/dev/fd/") || contains(word, "/proc/self/fd/");
   };
@@ -111,7 +117,7 @@ void rerun_to_settle(const FirstRun& first, Report& report) {
   for (bool goes_on = true; goes_on && record.attempts.size() < most_reruns;) {
     const Check check = next_check(report, first.id);
     if (check == Check::none) return;
-    record.declined = why_not_again(first);
+    record.declined = why_not_again(first, report);
     goes_on = record.declined.empty();
     if (goes_on) {
       const auto [attempt, rerun] = run_again(first, rerun_id(first.id, record.attempts.size() + 1), check, held);

@@ -14,7 +14,7 @@
 
 namespace cudawatch {
 
-enum class Blame { marks, sync, dump, off };
+enum class Blame { marks, sync, dump, off, sparse };
 enum class Guard { off, after, before };
 enum class OnHang { report, kill };
 enum class LogLevel { debug, info, warning, error, off };

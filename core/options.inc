@@ -14,9 +14,9 @@ OPTION(std::optional<Dim3>, max_grid, "max-grid", "X,Y,Z", "", watch,
        "Also report launches too large for another card; they still run", parse_dimensions(value))
 OPTION(std::optional<uint64_t>, memory_limit, "memory-limit", "SIZE", "", watch,
        "Act as a card with this much for the program's allocations", parse_limit(value))
-OPTION(Blame, blame, "blame", "marks|sync|dump|off", "marks", watch,
-       "How to find the kernel that faulted: progress marks, a wait after each launch, or a GPU core dump",
-       Blame(parse_choice(value, {"marks", "sync", "dump", "off"})))
+OPTION(Blame, blame, "blame", "marks|sparse|sync|dump|off", "marks", watch,
+       "How to find the kernel that faulted: progress marks, fewer of them, a wait after each launch, or a GPU core dump",
+       Blame(parse_choice(value, {"marks", "sync", "dump", "off", "sparse"})))
 OPTION(bool, cupti, "cupti", "on|off", "on", watch,
        "Subscribe to CUPTI, which sees the calls that the wrappers do not", parse_switch(value))
 OPTION(bool, pools, "pools", "on|off", "on", watch,

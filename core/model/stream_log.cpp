@@ -158,7 +158,9 @@ std::vector<Submission> StreamLog::unfinished() const {
 StreamLog::Pending StreamLog::pending() const {
   const std::lock_guard lock(mutex_);
   const uint64_t first = finished() + 1;
-  Pending pending{.forgotten = oldest_held() - std::min(oldest_held(), first), .unfinished = last() + 1 - first};
+  Pending pending{.forgotten = oldest_held() - std::min(oldest_held(), first),
+                  .unfinished = last() + 1 - first,
+                  .has_marks = has_marks_};
   for (uint64_t sequence = first + pending.forgotten; sequence <= last(); ++sequence) {
     const Submission& submission = ring_[sequence & (ring_.size() - 1)];
     if (submission.refused) continue;

@@ -68,6 +68,7 @@ class StreamLog {
     uint64_t first_sequence = 0;
     uint64_t forgotten = 0;  // unfinished, but no longer held
     uint64_t unfinished = 0;
+    bool has_marks = false;  // the stream has had any
   };
   Pending pending() const;
 

@@ -79,7 +79,7 @@ Suspects find_suspects(std::span<const StreamLog* const> streams) {
     }
     ++suspects.streams;
     suspects.forgotten += stream.pending.forgotten;
-    suspects.unmarked = suspects.unmarked || !stream.first().marked;
+    if (!stream.first().marked) (stream.pending.has_marks ? suspects.shares_marks : suspects.unmarked) = true;
     for (const Submission& submission : stream.pending.candidates) {
       if (!is_a_wait(submission)) running.push_back(&submission);
     }

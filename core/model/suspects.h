@@ -42,6 +42,7 @@ struct Suspects {
   size_t streams = 0;
   uint64_t forgotten = 0;
   bool unmarked = false;         // some stream had no marks to narrow it down
+  bool shares_marks = false;     // some stream had a mark only for several launches
   bool may_lag = false;          // a graph has unfinished kernels past those listed, and marks that can lag
   bool is_past_waiting = false;  // --blame sync would not tell a graph's suspects apart
   std::string_view graph_unmarked_because;

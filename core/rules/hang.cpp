@@ -57,6 +57,9 @@ Finding stuck_kernel(const Hang& hang, const Launch& launch, const Memory& memor
     finding.related.push_back({"its graph was launched", work.launch.stack});
     finding.details["in_graph"] = true;
   }
+  // What is known of this launch would point away from the others.
+  const auto is_alike = [&](const Submission& other) { return other.launch.kernel == work.launch.kernel; };
+  if (!std::ranges::all_of(hang.stuck, is_alike)) return finding;
   if (is_nccls(launch)) {
     add_earlier_launches(finding, hang);
     return finding;
@@ -112,6 +115,27 @@ Finding stuck_graph(const Hang& hang) {
   finding.details["in_graph"] = true;
   add_earlier_launches(finding, hang);
   return finding;
+}
+
+// For launches that have one mark between them.
+void add_suspects(Finding& finding, const Hang& hang, const Rerun& rerun) {
+  constexpr size_t most_shown = 8;
+  std::set<std::pair<const Kernel*, StackId>> places;
+  std::set<std::string> names;
+  for (const Submission& work : hang.stuck) {
+    if (!places.emplace(work.launch.kernel, work.launch.stack).second) continue;
+    if (work.launch.kernel != nullptr) names.insert(signature_of(std::string(work.launch.kernel->symbol)).name);
+    if (places.size() > 1 && places.size() <= most_shown)
+      finding.related.push_back({text("suspect {}: {}, launched", places.size(), work_text(work)), work.launch.stack});
+  }
+  if (places.size() > most_shown)
+    finding.notes.push_back(count_text(places.size() - most_shown, "more kernel") + " may be the one");
+  finding.notes.emplace_back("these launches have one progress mark between them; --blame sync tells them apart");
+  finding.certain = false;
+  if (hang.stage == Stage::finished) return;
+  mark_uncertain(finding, rerun, Check::sync);
+  const auto is_a_kernel = [](const Submission& work) { return work.launch.kernel != nullptr; };
+  if (std::ranges::all_of(hang.stuck, is_a_kernel)) finding.suspects.assign(names.begin(), names.end());
 }
 
 void explain_value(Finding& finding, const Hang& hang, const Memory& memory) {
@@ -207,7 +231,7 @@ bool is_collective(const Submission& work) {
                              [](const auto& each) { return is_nccls(*each.first); });
 }
 
-Finding hang(const Hang& hang, const Memory& memory, const StackTable& stacks) {
+Finding hang(const Hang& hang, const Rerun& rerun, const Memory& memory, const StackTable& stacks) {
   const Submission& work = hang.stuck.front();
   const Launch* launch = stuck_launch(hang);
   Finding finding = launch != nullptr ? stuck_kernel(hang, *launch, memory, stacks)
@@ -224,9 +248,8 @@ Finding hang(const Hang& hang, const Memory& memory, const StackTable& stacks) {
   if (launch != nullptr && hang.nodes && hang.nodes->launches.size() > 1)
     what = text("a run of {} launches of {}", hang.nodes->launches.size(), what);
   if (hang.stuck.size() > 1) {
-    finding.certain = false;
     what += text(", or one of the {} after it,", count_text(hang.stuck.size() - 1, "launch", "launches"));
-    finding.notes.emplace_back("these launches have one progress mark between them; --blame sync tells them apart");
+    add_suspects(finding, hang, rerun);
   }
   finding.message = text("{} {} after {}", what, hang.stage == Stage::finished ? "finished only" : "has not finished",
                          duration_text(hang.lasted_ns));

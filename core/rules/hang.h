@@ -2,6 +2,7 @@
 #include "core/finding.h"
 #include "core/model/arguments.h"
 #include "core/model/suspects.h"
+#include "core/rules/rerun.h"
 
 namespace cudawatch::rules {
 
@@ -33,6 +34,6 @@ struct Hang {
 // Whether the work waits for other ranks.
 bool is_collective(const Submission& work);
 
-Finding hang(const Hang& hang, const Memory& memory, const StackTable& stacks);
+Finding hang(const Hang& hang, const Rerun& rerun, const Memory& memory, const StackTable& stacks);
 
 }  // namespace cudawatch::rules

@@ -117,7 +117,8 @@ Check settling_check(const Fault& fault) {
 std::string location_text(const Suspects& suspects, bool in_graph) {
   if (in_graph) return " in a graph";
   if (suspects.unmarked) return " launched since the last synchronisation";
-  return suspects.streams > 1 ? text(" on one of {} busy streams", suspects.streams) : "";
+  if (suspects.streams > 1) return text(" on one of {} busy streams", suspects.streams);
+  return suspects.shares_marks ? " launched since the last progress mark" : "";
 }
 
 Finding list_suspects(const Fault& fault, const std::vector<RankedSuspect>& ranked) {

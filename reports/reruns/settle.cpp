@@ -30,6 +30,8 @@ Check check_for(const ReportFinding& item) {
   return dump_may_do ? Check::dump : Check::none;
 }
 
+std::string_view noun_for(const Finding& finding) { return finding.rule == Rule::hang ? "hang" : "fault"; }
+
 bool could_be(const Finding& finding, const std::string& kernel) {
   if (finding.certain) return finding.kernel == kernel;
   return finding.suspects.empty() || std::ranges::count(finding.suspects, kernel) > 0;
@@ -88,10 +90,11 @@ void take_what_the_dump_shows(Finding& finding, const Finding& again) {
 
 std::pair<Outcome, std::string> compare(ReportFinding& item, const ReportFinding& again) {
   const Finding& found = again.finding;
+  const std::string_view what = noun_for(found);
   if (!could_be_the_same(item.finding, found)) {
-    return {Outcome::different,
-            text("met {} instead, which may be another bug",
-                 found.certain ? "a fault in " + short_name(found.kernel) : "a fault among other kernels")};
+    return {Outcome::different, text("met {} instead, which may be another bug",
+                                     found.certain ? text("a {} in {}", what, short_name(found.kernel))
+                                                   : text("a {} among other kernels", what))};
   }
   if (!item.finding.certain && found.certain) {
     take_the_culprit(item, again);
@@ -104,15 +107,16 @@ std::pair<Outcome, std::string> compare(ReportFinding& item, const ReportFinding
   const auto problem = found.details.find("dump_problem");
   const bool has_problem = problem != found.details.end() && problem->is_string();
   return {Outcome::no_further, has_problem ? "met the fault again, but its GPU core dump " + problem->get<std::string>()
-                                           : "met the fault again, but learnt no more"};
+                                           : text("met the {} again, but learnt no more", what)};
 }
 
-std::pair<Outcome, std::string> absence(const RerunAttempt& attempt, const Report& rerun) {
+std::pair<Outcome, std::string> absence(const Finding& finding, const RerunAttempt& attempt, const Report& rerun) {
   if (!attempt.cut_short.empty()) return {Outcome::failed, attempt.cut_short};
   const bool is_whole = !rerun.processes.empty() && rerun.unreadable.empty() &&
                         std::ranges::none_of(rerun.processes, &ProcessReport::incomplete);
   if (!is_whole) return {Outcome::failed, text("exited with {}, and left no whole journal", attempt.status)};
-  return {Outcome::not_repeated, text("exited with {}, and the fault did not come back", attempt.status)};
+  return {Outcome::not_repeated,
+          text("exited with {}, and the {} did not come back", attempt.status, noun_for(finding))};
 }
 
 void add_result(ReportFinding& item, RerunResult result) {
@@ -147,7 +151,7 @@ void settle(Report& report, std::string_view run_id, const RerunAttempt& attempt
   for (ReportFinding& item : report.findings) {
     if (attempt.check == Check::none || check_for(item) != attempt.check || !is_of_run(item, report, run_id)) continue;
     const ReportFinding* again = counterpart(item, report, rerun);
-    const auto [outcome, words] = again != nullptr ? compare(item, *again) : absence(attempt, rerun);
+    const auto [outcome, words] = again != nullptr ? compare(item, *again) : absence(item.finding, attempt, rerun);
     add_result(item, {attempt.check, outcome, attempt.id, text("a rerun with {} {}", flags_of(attempt.check), words)});
   }
 }

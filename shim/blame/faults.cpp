@@ -13,6 +13,7 @@ void add_suspects(Suspects& all, Suspects more) {
   all.streams += more.streams;
   all.forgotten += more.forgotten;
   all.unmarked = all.unmarked || more.unmarked;
+  all.shares_marks = all.shares_marks || more.shares_marks;
   all.may_lag = all.may_lag || more.may_lag;
   all.is_past_waiting = all.is_past_waiting || more.is_past_waiting;
   if (!more.graph_unmarked_because.empty()) all.graph_unmarked_because = more.graph_unmarked_because;

@@ -74,7 +74,7 @@ struct GraphMarks::OfContext {
 };
 
 void GraphMarks::on(const event::ContextOpened& opened) {
-  if ((blame_ != Blame::marks && blame_ != Blame::sync) || !opened.is_wrapped) return;
+  if (blame_ == Blame::dump || blame_ == Blame::off || !opened.is_wrapped) return;
   OfContext& context = opened.context.get<OfContext>();
   context.owner = &opened.context;
   context.works = context.counters->page.map(opened.context.handle) == CUDA_SUCCESS;
@@ -131,7 +131,7 @@ void GraphMarks::remove(const Added& added) {
 
 GraphMarks::Attempt GraphMarks::before(Call& call, const event::Instantiate& instantiate) {
   Graph& graph = *instantiate.kernels;
-  if ((blame_ != Blame::marks && blame_ != Blame::sync) || graph.nodes.empty()) return {};
+  if (blame_ == Blame::dump || blame_ == Blame::off || graph.nodes.empty()) return {};
   const LiveContext* context = call.known_context();
   graph.unmarked_because = call.is_wrapped() ? obstacle_to(instantiate, context) : "cudawatch was not preloaded";
   if (!graph.unmarked_because.empty()) return {};

@@ -89,7 +89,7 @@ void Hangs::move_on(WatchedStream& stream, bool has_finished) {
     if (stream.hang.stage == Stage::overdue) {
       if (has_finished) stream.hang.stage = Stage::finished;
       stream.hang.lasted_ns = stream.stood_ns;
-      const Finding finding = rules::hang(stream.hang, model_.memory, model_.stacks);
+      const Finding finding = rules::hang(stream.hang, rerun_, model_.memory, model_.stacks);
       const FindingLog::Handle handle = model_.findings.report_unannounced(finding);
       if (model_.findings.count_of(handle) > 1) model_.findings.revise(handle, finding);
     }
@@ -227,7 +227,7 @@ void Hangs::write_draft(const Busy& stuck, const std::vector<Busy>& all, const s
       });
     }
   }
-  const Finding finding = rules::hang(hang, model_.memory, model_.stacks);
+  const Finding finding = rules::hang(hang, rerun_, model_.memory, model_.stacks);
   model_.findings.write_draft(*stream.draft, finding);
   if (stage == Stage::overdue) model_.findings.announce_once(finding);
 }

@@ -15,13 +15,14 @@ class Hangs {
  public:
   static constexpr std::chrono::milliseconds interval{100};
 
-  Hangs(Model& model, Stacks& stacks, HostThreads& threads, const Options& options, bool launches_block)
+  Hangs(Model& model, Stacks& stacks, HostThreads& threads, const rules::Rerun& rerun, bool launches_block)
       : model_(model),
         stacks_(stacks),
         threads_(threads),
-        hang_after_ns_(options.hang_after_ns),
-        launches_wait_(options.blame == Blame::sync || launches_block),
-        is_dumped_(options.blame == Blame::dump && options.on_hang == OnHang::kill) {}
+        rerun_(rerun),
+        hang_after_ns_(rerun.options.hang_after_ns),
+        launches_wait_(rerun.options.blame == Blame::sync || launches_block),
+        is_dumped_(rerun.options.blame == Blame::dump && rerun.options.on_hang == OnHang::kill) {}
 
   void on(const event::ContextOpened& opened);
   void on(const event::ContextClosed& closed);
@@ -76,6 +77,7 @@ class Hangs {
   Model& model_;
   Stacks& stacks_;
   HostThreads& threads_;
+  const rules::Rerun rerun_;
   const uint64_t hang_after_ns_;
   const bool launches_wait_;  // until they have finished, which does in place of marks
   const bool is_dumped_;

@@ -4,9 +4,6 @@
 
 namespace cudawatch {
 
-template <class Event, class... Bases>
-concept OneOf = (std::derived_from<Event, Bases> || ...);
-
 template <class Event>
 concept CanWait = OneOf<Event, event::Submit, event::Synchronize, event::Allocate, event::Free, event::UnloadCode,
                         event::DestroyContext, event::ResetPrimaryContext>;

@@ -74,7 +74,7 @@ class Watch {
   Faults faults{tracker, {options, process.command}};
   Dumps dumps{model.findings, tracker.registry, faults};
   HostThreads host_threads{model.journal};
-  Hangs hangs{model, tracker.stacks, host_threads, options, tracker.streams.launches_block()};
+  Hangs hangs{model, tracker.stacks, host_threads, {options, process.command}, tracker.streams.launches_block()};
   std::unique_ptr<Ops> ops;
 
  private:

@@ -11,6 +11,9 @@ namespace cudawatch {
 
 struct Tracker;
 
+template <class Event, class... Bases>
+concept OneOf = (std::derived_from<Event, Bases> || ...);
+
 // One call of the program's, as the parts see it. Through a wrapper it has no result until the driver or a part gives
 // one. Through CUPTI it has been made already.
 class Call {

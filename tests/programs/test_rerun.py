@@ -106,6 +106,21 @@ def test_a_rerun_that_stalls_is_stopped_and_proves_nothing(watch):
     assert "stalled on the device" in outcome.stderr
 
 
+def test_a_fault_among_sparse_marks_is_settled(watch):
+    outcome = watch(
+        program("cases", "sparse_fault_has_only_its_neighbours_as_suspects"), options=[*RERUN, "--blame", "sparse"]
+    )
+    finding = fault_of(outcome)
+    assert (finding["kernel"], finding["certain"], outcomes(finding)[0]) == ("write_at", True, ("sync", "settled"))
+
+
+@pytest.mark.alone
+def test_a_hang_among_sparse_marks_is_settled(watch):
+    options = [*RERUN, "--blame", "sparse", "--hang-after", "1s", "--on-hang", "kill"]
+    (finding,) = watch(program("cases", "sparse_hang_has_suspects"), options=options).findings("hang")
+    assert (finding["kernel"], finding["certain"], outcomes(finding)) == ("keep_busy", True, [("sync", "settled")])
+
+
 def test_a_program_that_cleans_the_folder_keeps_its_first_journal(watch):
     outcome = watch(script('rm -rf "$CUDAWATCH_OUTPUT"; "$@"'), options=RERUN)
     assert outcomes(fault_of(outcome))[0] == ("sync", "settled")

@@ -123,7 +123,7 @@ class FrozenTopics : public testing::Test {
     const auto stuck_in = [&](const Submission& work) {
       rules::Hang stuck{.stuck = {work}};
       if (work.graph) stuck.nodes.emplace(*work.graph, 0);
-      add(rules::hang(stuck, model.memory, model.stacks));
+      add(rules::hang(stuck, {}, model.memory, model.stacks));
     };
     stuck_in({model.launch_of(scale_symbol, {0, 1}, model.at(1))});
     stuck_in({.graph = std::make_shared<Graph>()});

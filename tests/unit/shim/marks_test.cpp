@@ -7,8 +7,8 @@ namespace {
 
 // The marks are only recorded, so no launch is ever seen to finish by them.
 struct MarksTest : PartTest<Marks, Place::beside_driver> {
-  MarksTest() {
-    start(model.findings, Blame::marks, tracker.registry, tracker.captures, false);
+  explicit MarksTest(Blame blame = Blame::marks) {
+    start(model.findings, blame, tracker.registry, tracker.captures, false);
     stream = create_stream();
     written.clear();
     answer = CUDA_SUCCESS;
@@ -119,9 +119,9 @@ TEST_F(MarksTest, ThinsMarksInACrowdAndSettlesThemWhenItIsCalm) {
   EXPECT_EQ(marks().size(), 16U);
   written.clear();
   launch_beside(2, 20);
-  EXPECT_THAT(marks(), ElementsAre(17, 25, 33));
+  EXPECT_THAT(marks(), ElementsAre(24, 32));
   send(launch_in(create_stream()));
-  EXPECT_THAT(marks(), ElementsAre(17, 25, 33, 36));
+  EXPECT_THAT(marks(), ElementsAre(24, 32, 36));
 }
 
 TEST_F(MarksTest, OneOtherThreadIsNoCrowd) {
@@ -148,6 +148,87 @@ TEST_F(MarksTest, AReusedStreamCountsOnButForgetsThatItOverlapped) {
   stream = create_stream();
   launch();
   EXPECT_THAT(marks(), ElementsAre(2));
+}
+
+struct SparseMarksTest : MarksTest {
+  SparseMarksTest() : MarksTest(Blame::sparse) {}
+
+  void launch_times(int times) {
+    for (int i = 0; i < times; ++i) launch();
+  }
+
+  // The marks that had been written when the driver got the call.
+  template <class Event>
+  std::vector<uint32_t> marks_before(Event event) {
+    std::vector<uint32_t> seen;
+    send(std::move(event), [&] {
+      seen = marks();
+      return CUDA_SUCCESS;
+    });
+    return seen;
+  }
+};
+
+TEST_F(SparseMarksTest, MarksOneLaunchInSixteen) {
+  launch_times(15);
+  launch(CUDA_ERROR_INVALID_VALUE);
+  EXPECT_THAT(marks(), IsEmpty());
+  launch_times(25);
+  EXPECT_THAT(marks(), ElementsAre(16, 32));
+}
+
+TEST_F(SparseMarksTest, StaysSparseOnceLaunchesHaveOverlapped) {
+  launch_overlapping();
+  launch_times(15);
+  launch_overlapping();
+  EXPECT_THAT(marks(), IsEmpty());
+  launch_times(17);
+  EXPECT_THAT(marks(), ElementsAre(17, 33));
+}
+
+TEST_F(SparseMarksTest, MarksBeforeAnythingCanWaitForTheStream) {
+  auto* const handle = reinterpret_cast<CUevent>(0x1000);
+  launch();
+  EXPECT_THAT(marks_before(event::Record{handle, stream}), ElementsAre(1));
+  launch();
+  EXPECT_THAT(marks_before(event::Wait{{stream}, handle}), ElementsAre(1, 2));
+  launch();
+  EXPECT_THAT(marks_before(event::SynchronizeStream{{}, create_stream()}), ElementsAre(1, 2, 3));
+  launch();
+  EXPECT_THAT(marks_before(event::Free{0}), ElementsAre(1, 2, 3, 4));
+  launch();
+  EXPECT_THAT(marks_before(event::LookUpKernel{"next"}), ElementsAre(1, 2, 3, 4, 5));
+  EXPECT_THAT(marks_before(event::Free{0}), ElementsAre(1, 2, 3, 4, 5));
+}
+
+TEST_F(SparseMarksTest, APollMarksOnlyAStreamThatIsBusy) {
+  const event::SynchronizeStream poll{{{}, true}, stream};
+  launch();
+  send(event::SynchronizeStream(poll), CUDA_SUCCESS);
+  synchronize();
+  EXPECT_THAT(marks(), IsEmpty());
+  launch();
+  send(event::SynchronizeStream(poll), CUDA_ERROR_NOT_READY);
+  send(event::SynchronizeStream(poll), CUDA_ERROR_NOT_READY);
+  EXPECT_THAT(marks(), ElementsAre(2));
+}
+
+TEST_F(SparseMarksTest, NoMarkIsLeftToStandBehindTheLegacyStreamsOrder) {
+  const event::CreateStream blocking{{Kind::stream, &stream}, true};
+  send(event::CreateStream(blocking));
+  launch_times(2);
+  EXPECT_THAT(marks_before(launch_in(CU_STREAM_LEGACY)), ElementsAre(2));
+  EXPECT_THAT(written[CU_STREAM_LEGACY], IsEmpty());
+  launch();
+  EXPECT_THAT(written[CU_STREAM_LEGACY], ElementsAre(1));
+  send(launch_in(CU_STREAM_LEGACY));
+  begin_capture(stream);
+  EXPECT_THAT(written[CU_STREAM_LEGACY], ElementsAre(1, 2));
+}
+
+TEST_F(SparseMarksTest, MarksEachLaunchInAPerThreadStream) {
+  for (int i = 0; i < 2; ++i) send(launch_in(CU_STREAM_PER_THREAD));
+  EXPECT_THAT(written[CU_STREAM_PER_THREAD], ElementsAre(1, 2));
 }
 
 }  // namespace
