@@ -59,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--modes", default=usual_modes, help=f"of {', '.join(MODES)}")
     parser.add_argument("--also", action="append", default=[], help="another mode, such as --also='--blame sync'")
     parser.add_argument("--against", type=Path, help="another build, to run beside this one as the mode `other`")
-    parser.add_argument("--rounds", type=int, default=7, help="in each set")
+    parser.add_argument("--rounds", type=int, default=5, help="in each set")
     parser.add_argument("--sets", type=int, default=3, help="of processes")
     parser.add_argument("--timeout", type=float, default=75, help="seconds after which a silent mode is dropped")
     parser.add_argument("--output", type=Path, help="write what is printed here too")

@@ -155,7 +155,7 @@ def main() -> None:
         importlib.import_module("transformers.models.llama.modeling_llama")
         versions["transformers"] = sys.modules["transformers"].__version__
     start_peer(os.environ.get("BENCH_PEER", ""))
-    reply(pid=os.getpid(), versions=versions)
+    reply(pid=os.getpid(), versions=versions, uses_cuda=device == "cuda")
 
     jobs: dict[str, Job] = {}
     for line in sys.stdin:

@@ -143,5 +143,6 @@ class Worker:
         findings = json.loads(report.read_text())["findings"] if report.exists() else []
         if alarms := [f"{f['rule']}: {f['message']}" for f in findings if f["severity"] != "note"]:
             raise Failure("; ".join(alarms)[:600])
-        if status != 0 or (self.mode.watched and not report.exists()):
+        needs_report = self.mode.watched and self.greeting.get("uses_cuda", True)
+        if status != 0 or (needs_report and not report.exists()):
             raise Failure(f"status {status}: {last_words(self.folder)}")
