@@ -53,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     groups = {"cuda", "start-up", "torch"}
     everything = ",".join(sorted(groups))
     parser.add_argument(
-        "--workloads", default=everything, help=f"of {', '.join(WORKLOADS)}; or the groups {everything}"
+        "--workloads", default=everything, help=f"in order, of {', '.join(WORKLOADS)}; or the groups {everything}"
     )
     usual_modes = ",".join(mode for mode in MODES if mode not in ONLY_IF_NAMED)
     parser.add_argument("--modes", default=usual_modes, help=f"of {', '.join(MODES)}")
@@ -75,7 +75,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no such workload or mode: {', '.join(sorted(unknown))}")
     if min(args.rounds, args.sets) < 1:
         parser.error("--rounds and --sets must be at least 1")
-    args.workloads = [name for name, workload in WORKLOADS.items() if workloads & {name, workload.program}]
+    named = (
+        name for word in args.workloads.split(",") for name in WORKLOADS if word in (name, WORKLOADS[name].program)
+    )
+    args.workloads = list(dict.fromkeys(named))
     args.needs_nvcc = any(WORKLOADS[name].program != "torch" for name in args.workloads)
     tools = [args.nvcc] * args.needs_nvcc + ["nvidia-smi"] * (not args.simulator)
     for needed in (args.prefix / "bin/cudawatch", *tools):
@@ -113,14 +116,14 @@ def measure(args: argparse.Namespace, rounds: Rounds, program: Path, output: Out
     rounds.wait_until_ready()
     output.progress("started")
 
-    for kind, names in (("cuda", cuda + start_up), ("torch", torch)):
-        for name in names:
-            if name in start_up:
-                rounds.time_start_up(name, str(program))
-            else:
-                rounds.time_workload(name)
-            output.say(*rows(rounds.results, name))
-            output.progress(f"measured {name}")
+    for name in args.workloads:
+        if name in start_up:
+            rounds.time_start_up(name, str(program))
+        else:
+            rounds.time_workload(name)
+        output.say(*rows(rounds.results, name))
+        output.progress(f"measured {name}")
+    for kind in ("cuda", "torch"):
         rounds.finish(kind)
 
 
