@@ -120,8 +120,8 @@ def test_ten_times_the_work_takes_at_most_eleven_times_as_long(watch, record_pro
 
 @pytest.fixture
 def run_through(watch):
-    def run(*command):
-        outcome = watch(program(*command), "preload")
+    def run(*command, options=()):
+        outcome = watch(program(*command), "preload", options)
         assert (outcome.status, outcome.stdout) == (0, "done\n")
         return outcome
 
@@ -138,9 +138,14 @@ def test_64_threads_make_and_destroy_contexts(run_through):
 
 
 @pytest.mark.concurrency
-def test_64_threads_share_a_context(run_through):
-    rounds = size(200, 5000, gpu=10)
-    outcome = run_through("cases", "threads_sharing_a_context", rounds)
+@pytest.mark.parametrize(
+    "options, share",
+    [((), 1), (("--blame", "sparse"), 1), (("--check-races", "on", "--check-nan", "on"), 10)],
+    ids=["defaults", "sparse", "deep"],
+)
+def test_64_threads_share_a_context(run_through, options, share):
+    rounds = size(200, 5000, gpu=10) // share
+    outcome = run_through("cases", "threads_sharing_a_context", rounds, options=options)
     outcome.assert_alarms()
     outcome.assert_totals(allocations=64 * rounds, frees=64 * rounds, launches=64 * rounds, live_bytes=0)
 
