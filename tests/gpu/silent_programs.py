@@ -36,6 +36,7 @@ def overflow_in_a_later_step():
 def made_in_backward():
     model = nn.Sequential(nn.Linear(8, 8, bias=False), Root())
     model(torch.zeros(16, 8)).sum().backward()  # <- backward
+    torch.cuda.synchronize()
 
 
 def made_by_the_optimiser():

@@ -88,7 +88,7 @@ CASE(hangs_in_a_range) {
 CASE(crashes_in_a_launch) {
   OK(cudaFree(nullptr));
   const Range range("bad arguments");
-  void* arguments[] = {reinterpret_cast<void*>(8), nullptr};
+  void* arguments[] = {reinterpret_cast<void*>(8), reinterpret_cast<void*>(8)};
   cudaLaunchKernel(reinterpret_cast<const void*>(store), 1, 1, arguments);
 }
 

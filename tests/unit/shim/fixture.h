@@ -138,7 +138,7 @@ class PartTest : public Tracked {
 
   event::Launch launch_in(CUstream stream, CUdeviceptr data = 0, Dim3 grid = {1, 1, 1}) {
     data_ = data;
-    return {{stream}, {kernel, {grid, {32, 1, 1}}, &argument_}};
+    return {{{stream}}, {kernel, {grid, {32, 1, 1}}, &argument_}};
   }
 
   // Has the simulator launch it too.
