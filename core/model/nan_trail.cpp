@@ -36,11 +36,8 @@ bool outranks(const NanOrigin& a, const NanOrigin& b) {
 
 // Negating a mask would leave none of its -inf.
 bool overflows_beside_a_mask(const ScannedOp& op, const Values& made) {
-  const auto is_worse = [](const ScannedTensor& each) {
-    return each.values.nans > 0 || each.values.plus_infinities > 0;
-  };
   return made.plus_infinities > 0 && made.minus_infinities > 0 && !op.given_infinity &&
-         std::ranges::none_of(op.inputs, is_worse);
+         std::ranges::none_of(op.inputs, &Values::are_worse_than_a_mask, &ScannedTensor::values);
 }
 
 std::optional<Cause> cause_of(const ScannedOp& op, const Values& made) {
@@ -78,7 +75,7 @@ NanTrail::OriginRef NanTrail::begin_origin(const ScannedOp& op, size_t output) {
                                                .cause = *cause,
                                                .output = output,
                                                .number = ++origins_,
-                                               .is_only_negative = made.nans == 0 && made.plus_infinities == 0,
+                                               .is_only_negative = !made.are_worse_than_a_mask(),
                                                .is_settled = is_settled});
 }
 
@@ -87,7 +84,7 @@ void NanTrail::mark(const ScannedOp& op, const ScannedTensor& output, const Orig
     std::erase_if(marks_, [](const auto& each) { return !each.second.origin->is_listed; });
   marks_[output.id.address] = {output.id.birth, origin};
   if (origin->ends.size() < most_ends) origin->ends.push_back(output.id);
-  if (origin->is_only_negative && (output.values.nans > 0 || output.values.plus_infinities > 0)) {
+  if (origin->is_only_negative && output.values.are_worse_than_a_mask()) {
     origin->is_only_negative = false;
     origin->worsened = op.name;
     origin->worsened_stack = op.launch.stack;

@@ -15,14 +15,13 @@ namespace cudawatch {
 struct Values {
   uint64_t infinities() const { return uint64_t{plus_infinities} + minus_infinities; }
   bool are_finite() const { return infinities() + nans == 0; }
+  bool are_worse_than_a_mask() const { return nans > 0 || plus_infinities > 0; }
 
   uint32_t plus_infinities = 0, minus_infinities = 0, nans = 0;
   double least = 1, most = 0;  // of the finite ones; the wrong way round if there are none
 };
 
 struct TensorId {
-  bool operator==(const TensorId&) const = default;
-
   uint64_t address = 0;
   uint64_t birth = 0;  // Tensors::Tensor::born; 0 if that is not known, which matches any
 };

@@ -134,9 +134,8 @@ bool OpScans::judge_what_is_ready() {
 
 // A tensor that has changed is an output. It may have been an input too, unless nothing had written it.
 void OpScans::compare_sides(const OpScan& scan, ScannedOp& op) const {
-  const bool was_given_some = std::ranges::any_of(op.inputs, [](const ScannedTensor& each) {
-    return !each.is_unset && (each.values.nans > 0 || each.values.plus_infinities > 0);
-  });
+  const bool was_given_some = std::ranges::any_of(
+      op.inputs, [](const ScannedTensor& each) { return !each.is_unset && each.values.are_worse_than_a_mask(); });
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     const tally::Tally &before = kernel.at(scan.before[i]), &after = kernel.at(scan.after[i]);
     // The pool may have given it the memory of a tensor that was just as full of NaNs.

@@ -81,15 +81,15 @@ RaceCheck::Begun RaceCheck::before(Call& call, const event::CopyBatch& batch) {
 // A free without a stream waits for the device.
 RaceCheck::Freeing RaceCheck::before(Call& call, const event::Free& free) {
   if (!free.released) return {};
-  if (!free.stream || is_on_host(probing_.model.memory.freed_at(free.pointer).value_or(Buffer()).kind))
-    state_.check_sources(call);
   if (!free.stream) {
+    state_.check_sources(call);
     probing_.wait_for_readers();
     const LiveContext* context = call.known_context();
     return {.reach = context != nullptr ? state_.reach_of(*context) : Reach()};
   }
-  Begun begun = state_.begin(call, *free.stream, call.api(), {.stack = call.stack()});
   const Buffer buffer = probing_.model.memory.freed_at(free.pointer).value_or(Buffer());
+  if (is_on_host(buffer.kind)) state_.check_sources(call);
+  Begun begun = state_.begin(call, *free.stream, call.api(), {.stack = call.stack()});
   if (buffer.bytes != 0 && !is_nvidia_library(buffer.owner)) {
     const Use use{.access = Use::Access::frees, .bytes = {buffer.address, buffer.bytes}, .buffer = buffer};
     state_.add(call, begun, {{use}}, Timing::before_other_work);

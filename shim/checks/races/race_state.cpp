@@ -215,8 +215,7 @@ void RaceState::excuse_all(Call& call) {
 
 // A callback can tell the host how far its stream has got, and can write any host memory.
 void RaceState::note_hold(Call& call, const StreamRef& place, Obstacle obstacle) {
-  if (obstacle != Obstacle::host_callback) excuse_all(call);
-  check_sources(call);
+  obstacle == Obstacle::host_callback ? check_sources(call) : excuse_all(call);
   const std::lock_guard lock(mutex_);
   finder_.enter(place.stream->log, place.context->serial);
   const OrderedPoint at = place.stream->log.take_step();
