@@ -13,6 +13,9 @@ from typing import Protocol
 import torch
 from plan import TENSOR_OPS
 
+# A cold start is lost in a step this long. compute-sanitizer, whose steps are, cannot afford more of them.
+LONG_STEP_SECONDS = 0.5
+
 
 class Job(Protocol):
     def step(self) -> torch.Tensor:
@@ -131,15 +134,18 @@ def start_peer(name: str) -> None:
 
 
 def time_steps(job: Job, count: int, device: str) -> dict[str, float]:
-    # Another process has had the caches and the device. Where steps are long, that is too little to matter.
-    if count > 2:
-        job.step().item()
     start = time.perf_counter()
     for _ in range(count):
         result = job.step()
     if device == "cuda":
         torch.cuda.synchronize()
     return {"seconds": time.perf_counter() - start, "result": result.item()}
+
+
+def time_warm_steps(job: Job, count: int, device: str) -> dict[str, float]:
+    """Another process has had the caches and the device, and a slower mode has fewer steps to spread that over."""
+    first = time_steps(job, 1, device)
+    return first if count == 1 and first["seconds"] > LONG_STEP_SECONDS else time_steps(job, count, device)
 
 
 def reply(**fields: object) -> None:
@@ -169,7 +175,7 @@ def main() -> None:
         if name not in jobs:
             torch.manual_seed(0)
             jobs[name] = JOBS[name](device)
-        reply(**time_steps(jobs[name], int(count), device))
+        reply(**time_warm_steps(jobs[name], int(count), device))
 
 
 if __name__ == "__main__":
