@@ -241,7 +241,7 @@ Library library_of_symbol(std::string_view function, std::string_view file) {
 
 Origin origin_of(std::span<const OwnedFrame> frames) {
   Origin origin;
-  bool reached_user = false;
+  bool reached_user = false, reached_host = false;
   uint64_t whole = 0;
   for (const OwnedFrame& frame : frames) {
     whole = mix(whole, frame.identity);
@@ -252,7 +252,9 @@ Origin origin_of(std::span<const OwnedFrame> frames) {
       origin.is_compiled = origin.is_compiled || frame.role == FrameRole::compiled;
       origin.builds_layer = origin.builds_layer || frame.role == FrameRole::layer_constructor;
     }
+    reached_host = reached_host || frame.role != FrameRole::native;
     if (frame.library == Library::program) {
+      if (reached_host && frame.role == FrameRole::native) origin.has_native_user_beyond_host = true;
       if (!reached_user) origin.call_site = frame.identity;
       origin.call_path = mix(origin.call_path, frame.identity);
       reached_user = true;

@@ -80,6 +80,7 @@ struct Origin {
   Library framework = Library::program;  // the framework between the call and the user's code, if any
   bool is_callback = false;              // the thread is the driver's own
   bool has_users_code = false;
+  bool has_native_user_beyond_host = false;  // as where the user's C++ calls Python
   // Between the call and the user's code.
   uint32_t host_frames = 0;
   bool is_compiled = false;  // by torch.compile

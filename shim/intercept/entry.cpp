@@ -54,8 +54,9 @@ CUresult intercept(const Row& row, const void* parameters, Forwarder forwarder) 
     return result;
   }
   std::optional<Call> call;
+  const void* frame = __builtin_frame_address(0);
   as_our_own([&] {
-    row.handle(*watch, call.emplace(watch->tracker, *thread, row.name, std::nullopt), parameters, forwarder);
+    row.handle(*watch, call.emplace(watch->tracker, *thread, row.name, std::nullopt, frame), parameters, forwarder);
     watch->conclude(*call);
     if (!thread->has_succeeded && call->succeeded()) {
       thread->has_succeeded = true;

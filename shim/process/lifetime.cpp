@@ -93,7 +93,8 @@ void report_call_after_fork(Thread& thread, std::string_view api, int code) {
   if (code != not_initialized || stopped || rules::is_query(api) || only_tidies(api)) return;
   Watch& watch = open_watch();
   if (fork_finding != nullptr) return watch.model.findings.fold_later_error(fork_finding);
-  const FailedCall call{api, code, "CUDA_ERROR_NOT_INITIALIZED", watch.tracker.stacks.current(thread)};
+  const FailedCall call{api, code, "CUDA_ERROR_NOT_INITIALIZED",
+                        watch.tracker.stacks.current(thread, __builtin_frame_address(0))};
   const FirstCall* first = first_call;
   fork_finding = watch.model.findings.report(
       rules::fork_after_init(call, first != nullptr ? first->api : "cuInit",

@@ -86,7 +86,7 @@ std::vector<HostFrame> frames_of_backward_caller(const std::vector<PythonGroup>&
   std::vector<HostFrame> frames;
   for (const PythonGroup& group : own) frames.insert(frames.end(), group.frames.begin(), group.frames.end());
   if (std::ranges::any_of(frames, starts_backward)) {
-    keep_backward_caller({python_key(), std::move(frames)});
+    keep_backward_caller({python_key().frames, std::move(frames)});
     if (waiting_caller != nullptr) lend_scope(true);
   }
   return {};

@@ -12,7 +12,7 @@ namespace cudawatch::hosts {
 
 bool is_autograd_thread();
 
-// Takes the calling thread's python_key(). On an autograd thread, the result also identifies the lent frames.
+// Takes the calling thread's python_key().frames. On an autograd thread, the result also identifies the lent frames.
 uint64_t key_with_backward_caller(uint64_t key) noexcept;
 
 // Takes the calling thread's python_groups(). On an autograd thread, returns the lent frames.

@@ -4,7 +4,6 @@
 #include <iterator>
 #include <optional>
 
-#include "core/hash.h"
 #include "core/text.h"
 #include "shim/platform/modules.h"
 #include "shim/stacks/autograd.h"
@@ -12,7 +11,6 @@
 #include "shim/stacks/java_stack.h"
 #include "shim/stacks/octave_stack.h"
 #include "shim/stacks/python_runtime.h"
-#include "shim/stacks/python_stack.h"
 
 namespace cudawatch::hosts {
 namespace {
@@ -36,10 +34,11 @@ void append(std::vector<MergedFrame>& merged, std::vector<HostFrame>& frames) {
 
 }  // namespace
 
-uint64_t stack_key(uint64_t* layer) noexcept {
-  const uint64_t python = key_with_backward_caller(python_key(layer));
-  const uint64_t java = java_key();
-  return java ? mix(python, java) : python;
+StackKey stack_key() noexcept {
+  StackKey key = python_key();
+  key.frames = key_with_backward_caller(key.frames);
+  if (has_jvm()) key.frames ^= java_key();
+  return key;
 }
 
 std::vector<MergedFrame> merge_frames(std::span<const NativeFrame> native) {

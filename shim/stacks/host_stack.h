@@ -8,12 +8,13 @@
 
 #include "core/stack.h"
 #include "shim/stacks/native_frames.h"
+#include "shim/stacks/python_stack.h"
 
 namespace cudawatch::hosts {
 
-// Identifies the calling thread's Python or Java frames, lines included; 0 if it has none. Runs on every launch, so it
-// takes no lock and allocates nothing. `layer` is as for python_key().
-uint64_t stack_key(uint64_t* layer = nullptr) noexcept;
+// Identifies the calling thread's Python or Java frames. Runs on every launch, so it takes no lock and allocates
+// nothing.
+StackKey stack_key() noexcept;
 
 // A native return address, or a host frame.
 using MergedFrame = std::variant<uintptr_t, HostFrame>;

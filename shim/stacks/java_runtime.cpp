@@ -80,6 +80,8 @@ JavaAccess::~JavaAccess() {
   if (counted_) --users;
 }
 
+bool has_jvm() { return loaded_jvm.load(std::memory_order_relaxed) != nullptr; }
+
 std::string discover_java() {
   if (!loaded_jvm) {
     for (const std::string& path : modules_named("libjvm.so")) search(ModuleSymbols(path));

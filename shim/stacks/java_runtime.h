@@ -23,6 +23,8 @@ class JavaAccess {
   bool counted_ = false;
 };
 
+bool has_jvm();
+
 // Returns a sentence if a JVM is there whose frames cannot be read.
 std::string discover_java();
 

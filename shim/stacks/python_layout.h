@@ -40,7 +40,8 @@ struct CodeLayout {
   uint16_t first_line;
   uint16_t line_table;
   uint16_t first_traceable = absent;
-  uint16_t tlbc = absent;  // each thread's own copy of the bytecode
+  uint16_t serial = absent;  // co_version
+  uint16_t tlbc = absent;    // each thread's own copy of the bytecode
 };
 
 struct StringLayout {
@@ -91,35 +92,48 @@ inline constexpr std::array<PythonLayout, 7> python_layouts{{
      FrameModel::entry_frame,
      {.cframe = 56, .cframe_frame = 0},
      {.previous = 8, .code = 0, .instruction = 56, .locals = 72, .owner = 70},
-     {.size = 192, .file = 112, .name = 128, .first_line = 68, .line_table = 136, .first_traceable = 176},
+     {.size = 192, .file = 112, .name = 128, .first_line = 68, .line_table = 136, .first_traceable = 176, .serial = 92},
      {.ascii_data = 40, .compact_data = 56, .kind_shift = 2}},
     {"3.13.",
      16,
      FrameModel::entry_frame,
      {.frame = 72},
      {.previous = 8, .code = 0, .instruction = 56, .locals = 72, .owner = 70},
-     {.size = 200, .file = 112, .name = 128, .first_line = 68, .line_table = 136, .first_traceable = 184},
+     {.size = 200, .file = 112, .name = 128, .first_line = 68, .line_table = 136, .first_traceable = 184, .serial = 92},
      {.ascii_data = 40, .compact_data = 56, .kind_shift = 2}},
     {"3.13.",
      32,
      FrameModel::entry_frame,
      {.frame = 72},
      {.previous = 8, .code = 0, .instruction = 56, .locals = 72, .owner = 70},
-     {.size = 216, .file = 128, .name = 144, .first_line = 84, .line_table = 152, .first_traceable = 200},
+     {.size = 216,
+      .file = 128,
+      .name = 144,
+      .first_line = 84,
+      .line_table = 152,
+      .first_traceable = 200,
+      .serial = 108},
      {.ascii_data = 56, .compact_data = 72, .kind_shift = 2}},
     {"3.14.",
      16,
      FrameModel::entry_frame,
      {.frame = 72},
      {.previous = 8, .code = 0, .instruction = 56, .locals = 80, .owner = 74},
-     {.size = 208, .file = 112, .name = 128, .first_line = 68, .line_table = 136, .first_traceable = 192},
+     {.size = 208, .file = 112, .name = 128, .first_line = 68, .line_table = 136, .first_traceable = 192, .serial = 92},
      {.ascii_data = 40, .compact_data = 56, .kind_shift = 2}},
     {"3.14.",
      32,
      FrameModel::entry_frame,
      {.frame = 72},
      {.previous = 8, .code = 0, .instruction = 56, .locals = 80, .owner = 78, .tlbc_index = 72},
-     {.size = 232, .file = 128, .name = 144, .first_line = 84, .line_table = 152, .first_traceable = 208, .tlbc = 224},
+     {.size = 232,
+      .file = 128,
+      .name = 144,
+      .first_line = 84,
+      .line_table = 152,
+      .first_traceable = 208,
+      .serial = 108,
+      .tlbc = 224},
      {.ascii_data = 56, .compact_data = 72, .kind_shift = 8}},
 }};
 

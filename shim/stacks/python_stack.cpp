@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/hash.h"
+#include "core/libraries.h"
 #include "shim/stacks/python_lines.h"
 #include "shim/stacks/python_runtime.h"
 
@@ -15,9 +16,9 @@ namespace {
 constexpr int max_frames = 256;
 constexpr uintptr_t tag_bits = 7;
 
-// PyTorch calls each layer through this method, whose first local is the layer. Its name's hash is learned on sight.
+// PyTorch calls each layer through this method, whose first local is the layer. Its identity is learned on sight.
 constexpr std::string_view layer_method = "_wrapped_call_impl";
-constinit std::atomic<uint64_t> layer_method_hash = 0;
+constinit std::atomic<uint64_t> layer_method_identity = 0;
 
 struct Top {
   Object frame = nullptr;
@@ -90,30 +91,73 @@ struct Position {
 
 // Made of contents alone: a freed code object's address, and those of its strings, are soon given to others.
 [[gnu::always_inline]] inline uint64_t identity_of(const PythonRuntime& python, const PythonLayout& layout,
-                                                   const Position& at, uint64_t name) {
-  const uint64_t file = content_hash(python, layout, at.code, layout.code.file);
-  const uint64_t lines = content_hash(python, layout, at.code, layout.code.line_table);
-  const uint64_t place = uint64_t{field<uint32_t>(at.code, layout.code.first_line)} << 32;
-  return file ^ std::rotl(name, 21) ^ std::rotl(lines, 42) ^ place ^ static_cast<uint32_t>(at.instruction);
+                                                   Object code) {
+  const uint64_t file = content_hash(python, layout, code, layout.code.file);
+  const uint64_t name = content_hash(python, layout, code, layout.code.name);
+  const uint64_t lines = content_hash(python, layout, code, layout.code.line_table);
+  return file ^ std::rotl(name, 21) ^ std::rotl(lines, 42) ^
+         uint64_t { field<uint32_t>(code, layout.code.first_line) } << 32;
 }
+
+// The identities of libraries' code objects, which spare most frames three strings in cold caches. From 3.12 a code
+// object's serial number tells it from others that had its address. The user's code is left out, since the numbers
+// start again when a host restarts Python, perhaps to run another script.
+class KnownCode {
+ public:
+  [[gnu::always_inline]] uint64_t identity(const PythonRuntime& python, const PythonLayout& layout, Object code) {
+    if (const uint32_t serial = serial_of(layout, code)) {
+      const Entry& entry = entries_[serial % entries_.size()];
+      const uint64_t known = entry.identity.load(std::memory_order_relaxed);
+      if ((entry.check.load(std::memory_order_relaxed) ^ known) == tag_of(code, serial)) [[likely]]
+        return known;
+    }
+    return identity_of(python, layout, code);
+  }
+
+  void add(const PythonLayout& layout, Object code, uint64_t identity) {
+    const uint32_t serial = serial_of(layout, code);
+    Entry& entry = entries_[serial % entries_.size()];
+    entry.identity.store(identity, std::memory_order_relaxed);
+    entry.check.store(tag_of(code, serial) ^ identity, std::memory_order_relaxed);
+  }
+
+ private:
+  // The check depends on the identity, so an entry that is half written matches nothing.
+  struct Entry {
+    std::atomic<uint64_t> check, identity;
+  };
+
+  // 0 if it has none.
+  [[gnu::always_inline]] static uint32_t serial_of(const PythonLayout& layout, Object code) {
+    return layout.code.serial != absent ? field<uint32_t>(code, layout.code.serial) : 0;
+  }
+  static uint64_t tag_of(Object code, uint32_t serial) {
+    return reinterpret_cast<uintptr_t>(code) ^ uint64_t { serial } << 32;
+  }
+
+  std::array<Entry, 2048> entries_;
+};
+constinit KnownCode known_code{};
 
 // Compiled for each layout, whose offsets are then constants. That halves the work for a frame.
 template <size_t index>
-uint64_t key_in_layout(const PythonRuntime& python, uint64_t* layer) {
+StackKey key_in_layout(const PythonRuntime& python) {
   constexpr const PythonLayout& layout = python_layouts[index];
-  const uint64_t layer_name = layer_method_hash.load(std::memory_order_relaxed);
-  uint64_t key = 0;
-  Object frame = top_of_stack(python, layout.thread).frame;
+  const uint64_t layer_code = layer_method_identity.load(std::memory_order_relaxed);
+  auto [frame, cframe] = top_of_stack(python, layout.thread);
+  uint64_t frames = 0, layer = 0;
+  Object anchor = layout.model != FrameModel::entry_frame ? cframe : nullptr;
   for (int depth = 0; frame && depth < max_frames; ++depth) {
     if (const Position at = position_of(python, layout, frame); at.code) {
-      const uint64_t name = content_hash(python, layout, at.code, layout.code.name);
-      key = mix(key, identity_of(python, layout, at, name));
-      if (layer != nullptr && name == layer_name)
-        *layer = mix(*layer, field<uintptr_t>(frame, layout.frame.locals) & ~tag_bits);
+      const uint64_t code = known_code.identity(python, layout, at.code);
+      frames = mix(frames, code ^ static_cast<uint32_t>(at.instruction));
+      if (code == layer_code) layer = mix(layer, field<uintptr_t>(frame, layout.frame.locals) & ~tag_bits);
+    } else if (!anchor && is_placeholder(layout, frame)) {
+      anchor = frame;
     }
     frame = field<Object>(frame, layout.frame.previous);
   }
-  return key;
+  return {frames, layer, frames != 0 ? reinterpret_cast<uintptr_t>(anchor) : 0};
 }
 
 template <size_t... index>
@@ -139,10 +183,10 @@ bool ends_group(const PythonLayout& layout, Object frame) {
 
 }  // namespace
 
-uint64_t python_key(uint64_t* layer) noexcept {
+StackKey python_key() noexcept {
   static constexpr auto by_layout = key_functions(std::make_index_sequence<python_layouts.size()>());
   const PythonRuntime* python = python_runtime();
-  return python ? by_layout[python->layout_index](*python, layer) : 0;
+  return python ? by_layout[python->layout_index](*python) : StackKey();
 }
 
 const void* python_frame() noexcept {
@@ -156,8 +200,8 @@ uint64_t innermost_layer() noexcept {
   Object frame = top_of_stack(*python, python->layout.thread).frame;
   for (int depth = 0; frame && depth < max_frames; ++depth) {
     const Position at = position_of(*python, python->layout, frame);
-    if (at.code && content_hash(*python, python->layout, at.code, python->layout.code.name) ==
-                       layer_method_hash.load(std::memory_order_relaxed))
+    if (at.code &&
+        identity_of(*python, python->layout, at.code) == layer_method_identity.load(std::memory_order_relaxed))
       return field<uintptr_t>(frame, python->layout.frame.locals) & ~tag_bits;
     frame = field<Object>(frame, python->layout.frame.previous);
   }
@@ -175,8 +219,9 @@ std::vector<PythonGroup> python_groups() {
   for (int depth = 0; frame && depth < max_frames; ++depth) {
     if (const Position at = position_of(*python, layout, frame); at.code) {
       const HostFrame& described = group.frames.emplace_back(describe(*python, at));
-      if (described.function.ends_with(layer_method))
-        layer_method_hash = content_hash(*python, layout, at.code, layout.code.name);
+      const uint64_t identity = identity_of(*python, layout, at.code);
+      if (described.function.ends_with(layer_method)) layer_method_identity = identity;
+      if (library_of_host_frame(described) != Library::program) known_code.add(layout, at.code, identity);
     }
     const Object previous = field<Object>(frame, layout.frame.previous);
     if (ends_group(layout, frame)) {

@@ -14,8 +14,13 @@ struct PythonGroup {
   uintptr_t anchor = 0;  // the address of a local variable of that call; 0 if unknown
 };
 
-// Mixes into `layer`, if given, which of PyTorch's layers are running.
-uint64_t python_key(uint64_t* layer = nullptr) noexcept;
+struct StackKey {
+  uint64_t frames = 0;   // a hash of them, lines included; 0 if there are none
+  uint64_t layer = 0;    // which of PyTorch's layers are running; see StepFinder
+  uintptr_t anchor = 0;  // that of the innermost PythonGroup
+};
+
+StackKey python_key() noexcept;
 std::vector<PythonGroup> python_groups();
 
 // The threading.Thread that is running; null if there is none.

@@ -2,6 +2,7 @@
 
 #include "core/topics.h"
 #include "shim/platform/modules.h"
+#include "shim/stacks/octave_runtime.h"
 #include "shim/stacks/octave_stack.h"
 #include "shim/stacks/unwinder.h"
 
@@ -10,25 +11,56 @@ namespace {
 
 // IdCache keeps 0 for a miss.
 constexpr uint32_t dropped = 4 * caps::stacks;
+constexpr uint32_t needs_whole_key = dropped + 1;
+
+// Python's frames stand for the native ones beyond them, which are most of a model's stack. That holds unless some of
+// those are the user's, as where Python is embedded. So that such a caller cannot hide behind an earlier stack without
+// one, the depth counts too: within its page, since that is the same on every thread.
+uint64_t short_key(Thread& thread, const void* frame, const hosts::StackKey& host) {
+  constexpr uintptr_t page_bytes = 4096;
+  const uint64_t native = thread.get<Unwinder>().key(unload_epoch(), reinterpret_cast<uintptr_t>(frame), host.anchor);
+  return mix(native + host.anchor % page_bytes, host.frames);
+}
+
+uint64_t whole_key(Thread& thread, const void* frame, const hosts::StackKey& host) {
+  const uint64_t native = thread.get<Unwinder>().key(unload_epoch(), reinterpret_cast<uintptr_t>(frame));
+  return mix(native, host.frames ^ (hosts::Octave::loaded() != nullptr ? hosts::octave_key(native) : 0));
+}
+
+bool has_short_key(const hosts::StackKey& host) { return host.anchor != 0 && hosts::Octave::loaded() == nullptr; }
 
 }  // namespace
 
-[[gnu::always_inline]] inline StackId Stacks::find(Thread& thread, StackUse use, uint64_t* layer) {
-  const uint64_t native = thread.get<Unwinder>().key(unload_epoch());
-  const auto key = [&] { return mix(native, hosts::stack_key(layer) ^ hosts::octave_key(native)); };
-  if (const uint32_t known = recent_.find(key())) {
-    return known == dropped ? StackId::none : static_cast<StackId>(known);
-  }
+[[gnu::always_inline]] inline StackId Stacks::find(Thread& thread, const void* frame, StackUse use, uint64_t& layer) {
+  const hosts::StackKey host = hosts::stack_key();
+  layer = host.layer;
+  uint32_t known = has_short_key(host) ? recent_.find(short_key(thread, frame, host)) : needs_whole_key;
+  if (known == needs_whole_key) known = recent_.find(whole_key(thread, frame, host));
+  if (known == 0) return learn(thread, frame, use, layer);
+  return known == dropped ? StackId::none : static_cast<StackId>(known);
+}
+
+[[gnu::cold]] StackId Stacks::learn(Thread& thread, const void* frame, StackUse use, uint64_t& layer) {
   look_for_hosts();
   const StackId id = add(frames(), use);
-  if (layer != nullptr) *layer = 0;
-  recent_.insert(key(), id == StackId::none ? dropped : static_cast<uint32_t>(id));
+  const uint32_t known = id == StackId::none ? dropped : static_cast<uint32_t>(id);
+  // Reading the frames has taught the key more: an interpreter, a layer, a caller of backward().
+  const hosts::StackKey host = hosts::stack_key();
+  layer = host.layer;
+  const bool is_short = has_short_key(host) && !model_.stacks.origin(id).has_native_user_beyond_host;
+  if (has_short_key(host)) recent_.insert(short_key(thread, frame, host), is_short ? known : needs_whole_key);
+  if (!is_short) recent_.insert(whole_key(thread, frame, host), known);
   return id;
 }
 
-StackId Stacks::current(Thread& thread) { return find(thread, StackUse::call, nullptr); }
+StackId Stacks::current(Thread& thread, const void* frame) {
+  uint64_t layer = 0;
+  return find(thread, frame, StackUse::call, layer);
+}
 
-StackId Stacks::of_tensor(Thread& thread, uint64_t& layer) { return find(thread, StackUse::tensor, &layer); }
+StackId Stacks::of_tensor(Thread& thread, const void* frame, uint64_t& layer) {
+  return find(thread, frame, StackUse::tensor, layer);
+}
 
 void Stacks::look_for_hosts() {
   const uint64_t loads = load_counts().loads;

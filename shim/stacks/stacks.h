@@ -11,16 +11,18 @@ class Stacks {
   explicit Stacks(Model& model) : model_(model) {}
 
   // Takes no lock for a stack that it has seen. Call it with no lock held, since a new one may need the loader's.
-  StackId current(Thread& thread);
+  // `frame` is a live __builtin_frame_address(0) of ours. The further out it is, the less there is to walk.
+  StackId current(Thread& thread, const void* frame);
 
   // The same for a tensor, with the layer that makes it; see StepFinder.
-  StackId of_tensor(Thread& thread, uint64_t& layer);
+  StackId of_tensor(Thread& thread, const void* frame, uint64_t& layer);
 
   static std::vector<hosts::MergedFrame> frames();
   StackId add(const std::vector<hosts::MergedFrame>& frames, StackUse use = StackUse::call);
 
  private:
-  StackId find(Thread& thread, StackUse use, uint64_t* layer);
+  StackId find(Thread& thread, const void* frame, StackUse use, uint64_t& layer);
+  StackId learn(Thread& thread, const void* frame, StackUse use, uint64_t& layer);
   void look_for_hosts();
   ModuleId module_id(uintptr_t address, uintptr_t& load_bias);
 

@@ -40,17 +40,20 @@ std::vector<uintptr_t> slots_of(std::span<const NativeFrame> frames, uintptr_t f
   return slots;
 }
 
+// Complemented, so that a length is never taken for an address.
+uintptr_t first_root(uintptr_t base, uintptr_t limit) { return limit != 0 ? ~(limit - base) : base; }
+
 }  // namespace
 
-[[gnu::noinline]] uint64_t Unwinder::key(uint64_t epoch) {
-  const auto base = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+uint64_t Unwinder::key(uint64_t epoch, uintptr_t base, uintptr_t limit) {
+  if (limit <= base) limit = 0;  // it is on another stack
   if (epoch != epoch_) {
     clear();
     epoch_ = epoch;
   }
   uint64_t key = epoch;
   size_t frames = 0;
-  for (uintptr_t start = base, root = base; const uint32_t *first = first_steps_.find(root);) {
+  for (uintptr_t start = base, root = first_root(base, limit); const uint32_t *first = first_steps_.find(root);) {
     const Step* step = &steps_[*first];
     while (step->alternative != last_step) {
       if (word_at(start + step->offset) == step->value) [[likely]] {
@@ -67,12 +70,10 @@ std::vector<uintptr_t> slots_of(std::span<const NativeFrame> frames, uintptr_t f
     start += step->offset;
     root = mix(start, word_at(start));
   }
-  const uint64_t learned = learn(base);
-  asm volatile("");  // a tail call would give up the frame that `base` points into
-  return learned;
+  return learn(base, limit);
 }
 
-[[gnu::noinline]] uint64_t Unwinder::learn(uintptr_t base) {
+[[gnu::noinline]] uint64_t Unwinder::learn(uintptr_t base, uintptr_t limit) {
   ++unwinds_;
   if (steps_.size() > most_steps ||
       (steps_.size() > steps_always_allowed && steps_in_process.load() > most_steps_in_process)) {
@@ -81,6 +82,7 @@ std::vector<uintptr_t> slots_of(std::span<const NativeFrame> frames, uintptr_t f
   // Enough to finish the last piece and see what follows it.
   std::vector<NativeFrame> frames = native_frames(most_native_frames + 2 * longest_piece);
   frames.erase(frames.begin(), std::ranges::find_if(frames, [&](auto& frame) { return frame.stack_pointer > base; }));
+  if (limit != 0) std::erase_if(frames, [&](const NativeFrame& frame) { return frame.stack_pointer > limit; });
   const std::vector<uintptr_t> slots = slots_of(frames, base);
 
   uint64_t key = epoch_;
@@ -89,13 +91,13 @@ std::vector<uintptr_t> slots_of(std::span<const NativeFrame> frames, uintptr_t f
     return key;
   }
   std::vector<Step> piece;
-  uintptr_t start = base, root = base;
+  uintptr_t start = base, root = first_root(base, limit);
   for (size_t at = 0; at < std::min(slots.size(), most_native_frames); piece.clear()) {
     uint64_t hash = 0;
     for (bool goes_on = true; goes_on && at < slots.size(); ++at) {
       hash = mix(hash, frames[at].return_address);
       piece.push_back({frames[at].return_address, static_cast<uint32_t>(slots[at] - start)});
-      goes_on = slots[at] / page_bytes == start / page_bytes && piece.size() < longest_piece;
+      goes_on = limit != 0 || (slots[at] / page_bytes == start / page_bytes && piece.size() < longest_piece);
     }
     piece.push_back({hash, at < slots.size() ? piece.back().offset : 0, last_step});
     remember(root, piece);

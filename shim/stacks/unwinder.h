@@ -12,7 +12,8 @@ namespace cudawatch {
 // address lay, and checks those words from the innermost out: each match shows where the next one must be.
 //
 // A stack is remembered in pieces, one for each page. A framework's thousands of stacks are then made of few pieces,
-// and the outer ones, which nearly all of them share, stay in the cache.
+// and the outer ones, which nearly all of them share, stay in the cache. What lies below a limit is one piece, known by
+// its length, and so shared by every caller beyond the limit.
 class Unwinder {
  public:
   Unwinder() = default;
@@ -20,8 +21,10 @@ class Unwinder {
   Unwinder(const Unwinder&) = delete;
   Unwinder& operator=(const Unwinder&) = delete;
 
-  // Differs between stacks, and is the same each time for one stack. `epoch` moves when code is unloaded.
-  uint64_t key(uint64_t epoch);
+  // Differs between stacks, and is the same each time for one stack. `epoch` moves when code is unloaded. It covers the
+  // callers of the frame at `base`, which must be a live __builtin_frame_address(0), and if `limit` is given, only up
+  // to the one that holds that address.
+  uint64_t key(uint64_t epoch, uintptr_t base, uintptr_t limit = 0);
 
   // How often a stack was not recognised.
   uint64_t unwinds() const { return unwinds_; }
@@ -34,7 +37,7 @@ class Unwinder {
     uint32_t alternative = 0;  // where to go on if this word differs, or `last_step`
   };
 
-  uint64_t learn(uintptr_t base);
+  uint64_t learn(uintptr_t base, uintptr_t limit);
   void remember(uint64_t root, std::span<const Step> piece);
   void clear();
 

@@ -20,8 +20,9 @@ struct OwnStreams {
 
 }  // namespace
 
-Call::Call(Tracker& tracker, Thread& caller, std::string_view symbol, std::optional<CUresult> result)
+Call::Call(Tracker& tracker, Thread& caller, std::string_view symbol, std::optional<CUresult> result, const void* entry)
     : thread(caller),
+      frame(entry),
       tracker_(tracker),
       scopes_(tracker.scopes),
       cache_(tracker.registry.cache_of(caller)),
@@ -30,7 +31,7 @@ Call::Call(Tracker& tracker, Thread& caller, std::string_view symbol, std::optio
       has_result_(result.has_value()),
       is_wrapped_(!result) {}
 
-StackId Call::find_stack() { return stack_.emplace(tracker_.stacks.current(thread)); }
+StackId Call::find_stack() { return stack_.emplace(tracker_.stacks.current(thread, frame)); }
 
 bool Call::is_probably_a_runtime_launch() const {
   return !thread.is_in_runtime_call() && plain_name(symbol_) == "cuLaunchKernel" && are_launch_callbacks_off() &&

@@ -18,7 +18,9 @@ concept OneOf = (std::derived_from<Event, Bases> || ...);
 // one. Through CUPTI it has been made already.
 class Call {
  public:
-  Call(Tracker& tracker, Thread& caller, std::string_view symbol, std::optional<CUresult> result);
+  // It must not outlive the function whose frame is `entry`, which by default is the one that makes it.
+  Call(Tracker& tracker, Thread& caller, std::string_view symbol, std::optional<CUresult> result,
+       const void* entry = __builtin_frame_address(0));
 
   bool is_wrapped() const { return is_wrapped_; }
   bool has_result() const { return has_result_; }
@@ -62,6 +64,7 @@ class Call {
   const StreamRef& place(CUstream stream);
 
   Thread& thread;
+  const void* const frame;         // where a walk of its stack starts
   ThreadRecord* record = nullptr;  // where the journal says that the thread is in this call, if it does
 
  private:

@@ -12,7 +12,7 @@ PoolContents::PoolContents(Model& model, bool is_on, Stacks& stacks, const Captu
 void PoolContents::after(Call& call, const event::AllocateTensor& allocate) {
   if (!is_on_) return;
   NewTensor tensor{allocate.pool, allocate.address, allocate.bytes};
-  tensor.stack = stacks_.of_tensor(call.thread, tensor.layer);
+  tensor.stack = stacks_.of_tensor(call.thread, call.frame, tensor.layer);
   tensor.scope = call.scope();
   tensor.in_capture = captures_.any();
   const LiveContext* current = call.known_context();
@@ -42,7 +42,7 @@ void PoolContents::after(Call& call, const event::Allocate& allocate) {
     // CuPy asks the driver for exactly one array at a time.
     has_cupy_ = tensor.is_guessed = true;
   }
-  hosts::stack_key(&tensor.layer);
+  tensor.layer = hosts::stack_key().layer;
   tensor.scope = made.scope;
   model_.memory.tensors.add(*allocate.counted_in, tensor);
 }

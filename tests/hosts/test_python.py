@@ -42,6 +42,13 @@ def test_a_fault_is_blamed_on_its_own_line(watch):
 
 
 @known_version
+def test_the_line_of_cxx_that_called_python_counts_too(watch):
+    outcome = watch([PYTHON, PROGRAM, "embedded", os.environ["HOST_PROBE"]])
+    (finding,) = outcome.findings("error")
+    assert place(TESTS / "hosts/stacks/probe.cpp", "the second call of Python") in places(finding["stack"])
+
+
+@known_version
 def test_a_leak_on_another_thread(watch):
     finding = watch([PYTHON, PROGRAM, "leak"]).assert_finds("leak", place(PROGRAM, "never freed"))
     assert "größe" in [frame["function"].split(".")[-1] for frame in finding["stack"]]

@@ -39,6 +39,19 @@ def fault():
     print(cuda.cuCtxSynchronize())
 
 
+def embedded():
+    """Both launches have the same Python frames, and the same native ones inside them."""
+    codes = iter([0, 700])
+
+    def callback():
+        cuda.simulator_next_launch(next(codes), 0)
+        launch()
+        return 0
+
+    ctypes.CDLL(sys.argv[2]).probe_call_back_twice(ctypes.CFUNCTYPE(ctypes.c_int)(callback))
+    print(cuda.cuCtxSynchronize())
+
+
 def leak():
     def größe():
         cuda.cuCtxSetCurrent(context)

@@ -68,14 +68,21 @@ extern "C" {
 
 const char* probe_discover() { return hand_over(hosts::discover()); }
 const char* probe_stack(int native_limit) { return hand_over(describe_stack(native_limit)); }
-uint64_t probe_key() { return hosts::stack_key(); }
+uint64_t probe_key() { return hosts::stack_key().frames; }
 double probe_key_nanoseconds() { return key_nanoseconds(); }
 
 int probe_call_back(int (*callback)()) { return callback() + 1; }  // the sum keeps this frame on the stack
 
+// As a program does that embeds Python.
+int probe_call_back_twice(int (*callback)()) {
+  const int first = callback();
+  const int second = callback();  // the second call of Python
+  return first + second;
+}
+
 uint64_t probe_key_on_new_thread() {
   uint64_t key = 1;
-  std::thread([&] { key = hosts::stack_key(); }).join();
+  std::thread([&] { key = hosts::stack_key().frames; }).join();
   return key;
 }
 
@@ -90,7 +97,7 @@ uint64_t probe_key_on_new_thread() {
 void probe_print_key_at_exit() {
   std::atexit([] {
     const std::lock_guard lock(in_a_call);
-    std::printf("key at exit: %s\n", std::to_string(hosts::stack_key()).c_str());
+    std::printf("key at exit: %s\n", std::to_string(hosts::stack_key().frames).c_str());
   });
 }
 }

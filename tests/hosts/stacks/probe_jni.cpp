@@ -50,20 +50,21 @@ jbyteArray as_bytes(JNIEnv* jni, const std::string& text) {
 
 JNIEXPORT jbyteArray Java_Probe_discover(JNIEnv* jni, jclass) { return as_bytes(jni, hosts::discover()); }
 JNIEXPORT jbyteArray Java_Probe_stack(JNIEnv* jni, jclass) { return as_bytes(jni, describe_stack(whole_stack)); }
-JNIEXPORT jlong Java_Probe_key(JNIEnv*, jclass) { return static_cast<jlong>(hosts::stack_key()); }
+JNIEXPORT jlong Java_Probe_key(JNIEnv*, jclass) { return static_cast<jlong>(hosts::stack_key().frames); }
 JNIEXPORT jdouble Java_Probe_keyNanoseconds(JNIEnv*, jclass) { return key_nanoseconds(); }
 JNIEXPORT jlong Java_Probe_keyOnNewThread(JNIEnv*, jclass) { return static_cast<jlong>(probe_key_on_new_thread()); }
 JNIEXPORT void Java_Probe_printKeyAtExit(JNIEnv*, jclass) { probe_print_key_at_exit(); }
 
 JNIEXPORT jbyteArray Java_Probe_stackInCriticalRegion(JNIEnv* jni, jclass, jbyteArray pinned) {
   void* elements = jni->GetPrimitiveArrayCritical(pinned, nullptr);
-  const std::string stack = hosts::stack_key() ? describe_stack(whole_stack) : "";
+  const std::string stack = hosts::stack_key().frames ? describe_stack(whole_stack) : "";
   jni->ReleasePrimitiveArrayCritical(pinned, elements, 0);
   return as_bytes(jni, stack);
 }
 
 JNIEXPORT void Java_Probe_readStackWhileThrowing(JNIEnv* jni, jclass, jthrowable pending) {
   jni->Throw(pending);
-  if (!hosts::stack_key() || describe_stack(whole_stack).find("Probe.read") == std::string::npos) jni->ExceptionClear();
+  if (!hosts::stack_key().frames || describe_stack(whole_stack).find("Probe.read") == std::string::npos)
+    jni->ExceptionClear();
 }
 }

@@ -215,6 +215,17 @@ class KnownVersion(unittest.TestCase):
         # The interpreter may move a call within its line while it warms up.
         self.assertEqual(len(set(keys([(f"def f(): {body}", "file.py")] * count)[count // 2 :])), 1)
 
+    def test_a_librarys_code_that_is_known_is_not_taken_for_its_successor_at_that_address(self):
+        source = "def f():\n first = probe.probe_key()\n capture()\n return first\nresult = f"
+        pairs = []
+        for n in range(100):
+            function = run(source, f"/site-packages/library/file{n:03}.py")
+            pairs.append([function() for _ in range(2)])
+            function.__globals__.clear()
+        before, after = zip(*pairs[50:])  # once the interpreter has warmed up
+        self.assertEqual(before, after)
+        self.assertEqual(len(set(after)), 50)
+
     def test_finalisation_under_daemon_threads(self):
         program = """if True:
             import ctypes, os, threading, time

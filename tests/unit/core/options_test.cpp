@@ -220,5 +220,12 @@ TEST(Libraries, TheOwnerIsWhatTheUserOrAFrameworkCalled) {
   EXPECT_EQ(library_of_symbol("cudaCheck(int)", ""), Library::program);
 }
 
+TEST(Libraries, NoticesNativeCodeOfTheUsersThatCallsAHost) {
+  const OwnedFrame users{Library::program, 1}, torch{Library::pytorch, 2}, script{Library::program, 3, FrameRole::host};
+  EXPECT_TRUE(origin_of(std::array{torch, script, users}).has_native_user_beyond_host);
+  EXPECT_FALSE(origin_of(std::array{users, script, torch, script}).has_native_user_beyond_host);
+  EXPECT_FALSE(origin_of(std::array{torch, users, users}).has_native_user_beyond_host);
+}
+
 }  // namespace
 }  // namespace cudawatch::test
