@@ -1,4 +1,5 @@
 #pragma once
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
@@ -40,12 +41,13 @@ class IdCache {
     return std::atomic_ref(slots_.get()[level.first + ((key % level.count) ^ way)]);
   }
 
+  // With no branch, which would be mispredicted only after the wait for memory.
   uint32_t find_in(Level level, uint64_t key) const {
-    for (uint64_t way = 0; way < ways; ++way) {
-      const uint64_t entry = slot(level, key, way).load(std::memory_order_acquire);
-      if ((entry & ~id_mask) == (key & ~id_mask)) return static_cast<uint32_t>(entry & id_mask);
-    }
-    return 0;
+    uint64_t found = UINT64_MAX;
+#pragma GCC unroll 4
+    for (uint64_t way = 0; way < ways; ++way)
+      found = std::min(found, slot(level, key, way).load(std::memory_order_acquire) ^ (key & ~id_mask));
+    return found <= id_mask ? static_cast<uint32_t>(found) : 0;
   }
 
   void insert_in(Level level, uint64_t key, uint32_t id) {

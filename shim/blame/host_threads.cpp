@@ -20,11 +20,31 @@ struct HostThreads::OfThread {
     entry->record->id = 0;
   }
 
+  // A call's name as the record holds it, and what that was made from.
+  struct Name {
+    const char* symbol = nullptr;
+    const char* runtime_name = nullptr;
+    ShortText api{};
+
+    bool is_of(const Call& call) const {
+      return symbol == call.symbol().data() && runtime_name == call.thread.runtime.name;
+    }
+  };
+
+  // Programs take a few calls in turn.
+  const Name& name_of(const Call& call) {
+    const auto known = std::ranges::find_if(names, [&](const Name& name) { return name.is_of(call); });
+    if (known != names.end()) return *known;
+    Name& name = names[names_made++ % names.size()] = {call.symbol().data(), call.thread.runtime.name};
+    call.api().copy(name.api.data(), name.api.size() - 1);
+    return name;
+  }
+
   bool has_asked = false;
   std::shared_ptr<Entry> entry;  // null past the cap
-  // What the record's name of the call was made from.
-  const char* symbol = nullptr;
-  const char* runtime_name = nullptr;
+  const Name* latest = nullptr;
+  size_t names_made = 0;
+  std::array<Name, 8> names;
 };
 
 std::shared_ptr<HostThreads::Entry> HostThreads::take_entry() {
@@ -49,12 +69,10 @@ ThreadRecord* HostThreads::enter(Call& call, bool polls, bool only_waits) {
   if (!std::exchange(own.has_asked, true)) own.entry = take_entry();
   if (!own.entry) return nullptr;
   ThreadRecord& record = *own.entry->record;
-  if (own.symbol != call.symbol().data() || own.runtime_name != call.thread.runtime.name) {
-    own.symbol = call.symbol().data();
-    own.runtime_name = call.thread.runtime.name;
-    const std::string_view api = call.api();
+  if (own.latest == nullptr || !own.latest->is_of(call)) {
+    own.latest = &own.name_of(call);
     const std::lock_guard lock(own.entry->lock);
-    record.api[api.copy(record.api.data(), record.api.size() - 1)] = '\0';
+    record.api = own.latest->api;
     record.polls = polls ? 1 : 0;
     record.only_waits = only_waits ? 1 : 0;
   }

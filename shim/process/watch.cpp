@@ -47,9 +47,8 @@ Watch::Watch(Options chosen, ProcessInfo identity)
   model.findings.follow_tests(scope_of_caller, expectations);
 }
 
-void Watch::conclude(Call& call) {
-  handle(call, event::Return());
-  if (call.succeeded() || call.result() == CUDA_ERROR_NOT_READY || call.is_explained()) return;
+void Watch::conclude_failure(Call& call) {
+  if (call.result() == CUDA_ERROR_NOT_READY || call.is_explained()) return;
   handle(call,
          event::Failure{!call.thread.is_in_runtime_call() && !rules::is_expected_probe(call.api(), call.result())});
 }

@@ -59,7 +59,13 @@ class Watch {
   }
 
   // After every call, whether or not it had an event of its own.
-  void conclude(Call& call);
+  void conclude(Call& call) {
+    const event::Return returned;
+    const auto nothing = [] {};
+    with_parts([&](auto&... parts) __attribute__((always_inline)) { dispatch(call, returned, nothing, parts...); });
+    if (!call.succeeded()) [[unlikely]]
+      conclude_failure(call);
+  }
 
   // As exit begins, while the driver still works.
   void take_last_look();
@@ -80,6 +86,7 @@ class Watch {
  private:
   static void look_as_python_exits();
   static int name_layers(void*);
+  void conclude_failure(Call& call);
 
   // Outermost first; see track/dispatch.h. So a part's before() sees what those above it have added to the event, and
   // its after() what those below it have.

@@ -40,8 +40,9 @@ void Captures::forget_ended_unseen(const Thread& thread) {
 }
 
 bool Captures::is_capturing(Call& call, CUstream stream) {
-  if (!contains(stream)) return false;
-  if (any() || stream == CU_STREAM_LEGACY) return true;
+  // The legacy stream cannot be captured, and the driver refuses its work while that would disturb another's capture.
+  if ((stream == CU_STREAM_LEGACY && !any()) || !contains(stream)) return false;
+  if (any()) return true;
   const Capture capture{.stack = call.stack(), .thread = &call.thread, .began_unseen = true};
   const std::lock_guard lock(mutex_);
   captures_.try_emplace(key_of(stream, call.thread), capture);

@@ -9,6 +9,7 @@
 // A part that is held by a unique_ptr is an option that acts on the GPU. It gets only calls that came through a
 // wrapper.
 #include <memory>
+#include <optional>
 
 #include "shim/track/call.h"
 
@@ -37,9 +38,10 @@ template <class Event, class Innermost, class Held, class... Inner>
                                             Inner&... inner) {
   [[maybe_unused]] auto* part = if_on(held, call.is_wrapped());
   if constexpr (requires { part->after(call, event, part->before(call, event)); }) {
-    auto kept = part != nullptr ? part->before(call, event) : decltype(part->before(call, event))();
+    std::optional<decltype(part->before(call, event))> kept;
+    if (part != nullptr) kept.emplace(part->before(call, event));
     dispatch(call, event, innermost, inner...);
-    if (part != nullptr) part->after(call, event, std::move(kept));
+    if (kept) part->after(call, event, *std::move(kept));
   } else {
     if constexpr (requires { part->before(call, event); }) {
       if (part != nullptr) part->before(call, event);
