@@ -107,13 +107,22 @@ def test_live_allocations_cost_200_bytes_each(measure, record_property):
 
 @pytest.mark.full
 @pytest.mark.unsanitized
-def test_ten_times_the_work_takes_at_most_eleven_times_as_long(watch, record_property):
-    def processor_seconds(launches):
-        before = os.times().children_user + os.times().children_system
-        watch(program("cases", "long_run", launches), "preload")
-        return os.times().children_user + os.times().children_system - before
+def test_ten_times_the_work_takes_at_most_eleven_times_as_long(start, watch, record_property):
+    """The short runs share a core with the long one, since a core's speed drifts by more than the margin."""
 
-    ratio = processor_seconds(50_000_000) / processor_seconds(5_000_000)
+    def command(launches):
+        return ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *program("cases", "long_run", launches)]
+
+    def seconds_of_ended_children():
+        return os.times().children_user + os.times().children_system
+
+    before = seconds_of_ended_children()
+    long_run = start(command(50_000_000), "preload")
+    for _ in range(10):
+        watch(command(5_000_000), "preload")
+    short = seconds_of_ended_children() - before
+    assert long_run.finish().status == 0
+    ratio = (seconds_of_ended_children() - before - short) / (short / 10)
     record_property("ratio", f"{ratio:.1f}")
     assert ratio <= 11
 
