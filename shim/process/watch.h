@@ -58,7 +58,8 @@ class Watch {
     event ? handle(call, *event, forwarder) : handle(call, event::Other(), forwarder);
   }
 
-  // After every call, whether or not it had an event of its own.
+  // After every call, whether or not it had an event of its own. So it does without handle(), which is never
+  // inlined.
   void conclude(Call& call) {
     const event::Return returned;
     const auto nothing = [] {};

@@ -23,6 +23,7 @@ class JavaAccess {
   bool counted_ = false;
 };
 
+// Cheaper than a JavaAccess, for the launches of every other program.
 bool has_jvm();
 
 // Returns a sentence if a JVM is there whose frames cannot be read.

@@ -96,7 +96,7 @@ struct Position {
   const uint64_t name = content_hash(python, layout, code, layout.code.name);
   const uint64_t lines = content_hash(python, layout, code, layout.code.line_table);
   return file ^ std::rotl(name, 21) ^ std::rotl(lines, 42) ^
-         uint64_t { field<uint32_t>(code, layout.code.first_line) } << 32;
+         (uint64_t{field<uint32_t>(code, layout.code.first_line)} << 32);
 }
 
 // The identities of libraries' code objects, which spare most frames three strings in cold caches. From 3.12 a code
@@ -132,7 +132,7 @@ class KnownCode {
     return layout.code.serial != absent ? field<uint32_t>(code, layout.code.serial) : 0;
   }
   static uint64_t tag_of(Object code, uint32_t serial) {
-    return reinterpret_cast<uintptr_t>(code) ^ uint64_t { serial } << 32;
+    return reinterpret_cast<uintptr_t>(code) ^ (uint64_t{serial} << 32);
   }
 
   std::array<Entry, 2048> entries_;

@@ -17,9 +17,8 @@ constexpr uint32_t needs_whole_key = dropped + 1;
 // those are the user's, as where Python is embedded. So that such a caller cannot hide behind an earlier stack without
 // one, the depth counts too: within its page, since that is the same on every thread.
 uint64_t short_key(Thread& thread, const void* frame, const hosts::StackKey& host) {
-  constexpr uintptr_t page_bytes = 4096;
   const uint64_t native = thread.get<Unwinder>().key(unload_epoch(), reinterpret_cast<uintptr_t>(frame), host.anchor);
-  return mix(native + host.anchor % page_bytes, host.frames);
+  return mix(native + host.anchor % Unwinder::page_bytes, host.frames);
 }
 
 uint64_t whole_key(Thread& thread, const void* frame, const hosts::StackKey& host) {

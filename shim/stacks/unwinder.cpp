@@ -8,7 +8,6 @@ namespace cudawatch {
 namespace {
 
 constexpr uint32_t last_step = UINT32_MAX;
-constexpr uintptr_t page_bytes = 4096;
 constexpr size_t longest_piece = 32;
 
 // 16 bytes each: 2 MiB for a thread and 6 MiB for all of them. A thread that is over either starts afresh.

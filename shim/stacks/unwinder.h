@@ -16,6 +16,8 @@ namespace cudawatch {
 // its length, and so shared by every caller beyond the limit.
 class Unwinder {
  public:
+  static constexpr uintptr_t page_bytes = 4096;
+
   Unwinder() = default;
   ~Unwinder() { clear(); }
   Unwinder(const Unwinder&) = delete;
